@@ -75,6 +75,7 @@ class JobQuery(Schema):
     queue: str | None = None
     account: str | None = None
     array: int | None = Field(None, description="List this array's tasks.")
+    node: str | None = Field(None, description="Jobs and tasks that run or last ran on a node, or on any of n[1-4].")
     owner: str | None = None
     mine: bool | None = Field(None, description="Only my own, whatever my roles.")
     template: int | None = None

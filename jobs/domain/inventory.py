@@ -28,6 +28,10 @@ class NodeInfo:
     gpus: Mapping[str, int] | None = None  # by type; "" for untyped
     gpus_used: Mapping[str, int] = field(default_factory=dict)
 
+    @property
+    def in_service(self) -> bool:
+        return self.state in (NodeState.UP, NodeState.ASLEEP)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Access:

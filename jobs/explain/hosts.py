@@ -10,6 +10,7 @@ from ClusterShell.RangeSet import RangeSetException
 from jobs.explain.sentences import listed
 
 MAX_HOSTS = 1_000_000
+MOST_NAMED = 64  # in a host list that a page shows or filters by
 
 
 @lru_cache(maxsize=256)
@@ -28,6 +29,10 @@ def expand(hosts: str) -> frozenset[str] | None:
 def short_name(host: str) -> str:
     """Schedulers mix n1, N1.example.org and slot1@n1."""
     return host.rpartition("@")[2].partition(".")[0].lower()
+
+
+def short_names(hosts: str) -> list[str]:
+    return sorted({short_name(name) for name in expand(hosts) or hosts.split(",")})
 
 
 def say_hosts(names: Iterable[str], most: int = 3) -> str:

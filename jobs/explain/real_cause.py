@@ -15,6 +15,7 @@ from jobs.explain.turn import turn
 
 __all__ = ["preview", "real_cause", "turn"]
 
+_SOON = 600  # seconds
 _IN_LINE = frozenset({Cause.PRIORITY, Cause.RESOURCES_BUSY})
 _LIMITS = frozenset({Cause.USER_LIMIT, Cause.GROUP_LIMIT, Cause.ALLOCATION_EXHAUSTED})
 _AWAY = frozenset({Cause.RESERVATION, Cause.NODES_UNAVAILABLE})
@@ -32,6 +33,10 @@ class _Findings:
     suspected: tuple[Diagnosis, ...] = ()
     delays: tuple[Diagnosis, ...] = ()
 
+    @property
+    def nodes_down(self) -> Diagnosis | None:
+        return next((delay for delay in self.delays if delay.cause is Cause.NODES_UNAVAILABLE), None)
+
 
 def real_cause(view: ClusterView, info: JobInfo, diagnosis: Diagnosis | None) -> Diagnosis | None:
     """Takes the scheduler's diagnosis, and returns it or a truer one."""
@@ -42,6 +47,8 @@ def real_cause(view: ClusterView, info: JobInfo, diagnosis: Diagnosis | None) ->
     if cause not in _LOOKED_PAST and cause not in _KEPT and not unknown:
         return diagnosis
     found = view.remembered(_findings, demand_of(info))
+    if cause is Cause.BEGIN_TIME and _about_to_join(view, info) and (down := found.nodes_down):
+        return down  # as when it was requeued because its only node died
     if cause in _KEPT:
         return with_also(diagnosis, found.first) if found.first else diagnosis
     if cause is Cause.QOS_OR_ACCOUNT_INVALID and info.status.held and diagnosis.wording:
@@ -55,6 +62,10 @@ def real_cause(view: ClusterView, info: JobInfo, diagnosis: Diagnosis | None) ->
         if _explains(delay, diagnosis):
             return delay
     return diagnosis
+
+
+def _about_to_join(view: ClusterView, info: JobInfo) -> bool:
+    return (start := info.effective.start_after) is not None and start.timestamp() < view.now + _SOON
 
 
 def _explains(delay: Diagnosis, reported: Diagnosis) -> bool:

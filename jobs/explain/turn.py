@@ -18,7 +18,7 @@ def _place(info: JobInfo, outlook: Outlook) -> str:
         return ""
     if outlook.place == 1:
         return phrase("turn.first", queue=info.effective.queue)
-    return phrase("turn.place", place=outlook.place, ahead=outlook.place - 1, queue=info.effective.queue)
+    return phrase("turn.place", place=outlook.place, queue=info.effective.queue)
 
 
 def _share(view: ClusterView, info: JobInfo, outlook: Outlook) -> str:

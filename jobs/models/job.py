@@ -18,6 +18,7 @@ from jobs.domain.request import JobRequest, with_changes
 from jobs.domain.standing import Reach
 from jobs.domain.states import Flag, Phase, Source, State, Status
 from jobs.explain.comparison import Difference, compare
+from jobs.explain.hosts import short_names
 from jobs.models.cluster import Cluster
 from jobs.models.fields import DomainField, choices
 from jobs.schedulers.contract import Analysis, Target
@@ -28,6 +29,10 @@ SORT_COLUMNS = ("submitted_at", "name", "phase", "queue", "cores", "memory", "wa
 
 def moment(epoch: int | None) -> datetime | None:
     return datetime.fromtimestamp(epoch, UTC) if epoch else None
+
+
+def node_words(machines: str) -> str:
+    return f" {' '.join(short_names(machines))} ".replace("\0", "")
 
 
 class JobQuerySet(models.QuerySet["Job"]):
@@ -74,6 +79,7 @@ class Job(models.Model):
     name = models.TextField(blank=True)
     comment = models.TextField(blank=True)
     search = models.TextField(blank=True, help_text="Its id, name and comment, in lower case.")
+    nodes = models.TextField(blank=True, help_text="Where it runs or last ran: short names, each between spaces.")
     waits_for = models.TextField(blank=True, help_text="The id of the first dependency that is not met.")
     directory = models.TextField(blank=True)
     queue = models.TextField(blank=True)

@@ -1,16 +1,19 @@
 """What the console shows, counted in the background since a page could not count it in time."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.db import models
 
 from jobs.domain.causes import Cause
+from jobs.domain.inventory import NodeState
 from jobs.domain.states import Phase
 from jobs.models.cluster import Cluster
 from jobs.models.fields import DomainField
 
 SAMPLE_SECONDS = 600
 DAYS_KEPT = 7
+_LEAST_FLOOD = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +101,63 @@ class Machines:
     memory: Use | None = None
     gpus: Use | None = None
 
+    @property
+    def percents(self) -> dict[str, float | None]:
+        uses = {"cores": self.cores, "memory": self.memory, "gpus": self.gpus}
+        return {name: use.percent if use else None for name, use in uses.items()}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Workload:
+    """The live jobs of one user or queue. Each task of an array counts."""
+
+    name: str
+    running: int
+    cores: int
+    waiting: int
+    held: int
+    oldest: datetime | None  # when the first of those that wait was submitted
+
+
+@dataclass(frozen=True, slots=True)
+class QueueLoad:
+    work: Workload
+    free_cores: int = 0
+    cores: int = 0  # in service
+    nodes_out: int = 0
+    nodes: int = 0
+
+    @property
+    def dead(self) -> bool:
+        return bool(self.work.waiting) and 0 < self.nodes == self.nodes_out
+
+
+@dataclass(frozen=True, slots=True)
+class Outage:
+    """Nodes that are out of service for one reason."""
+
+    names: str
+    linked: bool  # `names` is a whole host list, and so a filter of jobs
+    state: NodeState
+    reason: str
+    queues: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Load:
+    running: int = 0
+    waiting: int = 0
+    causes: tuple[CauseCount, ...] = ()
+    users: tuple[Workload, ...] = ()  # the longest line first
+    queues: tuple[QueueLoad, ...] = ()
+    outages: tuple[Outage, ...] = ()
+
+    @property
+    def flooder(self) -> Workload | None:
+        """Who has most of the waiting jobs, while others wait too."""
+        first = self.users[0] if self.users else None
+        return first if first and max(_LEAST_FLOOD - 1, self.waiting / 2) < first.waiting < self.waiting else None
+
 
 class Census(models.Model):
     """The latest count of one cluster."""
@@ -108,6 +168,7 @@ class Census(models.Model):
     revision = models.BigIntegerField(default=-1, help_text="The cluster's, when it was counted.")
     counts = DomainField(Counts, default="{}")
     machines = DomainField(Machines, default="{}")
+    load = DomainField(Load, default="{}")
     failing_nodes = DomainField(tuple[FailingNode, ...], default="[]")
 
     class Meta:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from jobs.domain.units import DAY, HOUR, say_duration_briefly
-from jobs.models import Cluster
 from jobs.models.job import moment
-from jobs.models.statistics import DAYS_KEPT, SAMPLE_SECONDS, LoadSample
+from jobs.models.statistics import DAYS_KEPT, SAMPLE_SECONDS, Census, LoadSample
 
 _SHORTEST_SPAN = 6 * HOUR
 # A longer silence is drawn as a gap: nothing is known of it.
@@ -32,18 +31,22 @@ class Chart:
     since: datetime | None
 
 
-def charts(cluster: Cluster, now: datetime) -> list[Chart]:
+def charts(census: Census, now: datetime) -> list[Chart]:
+    """Each line ends with the latest count, which may be ten minutes newer than the last sample."""
     end = int(now.timestamp())
-    kept = LoadSample.objects.filter(cluster=cluster, at__range=(end - DAYS_KEPT * DAY, end))
+    kept = LoadSample.objects.filter(cluster=census.pk, at__range=(end - DAYS_KEPT * DAY, end))
     rows = list(kept.order_by("at").values_list("at", *_CHARTS))
+    if census.counted_at:
+        latest = {"waiting": census.counts.waiting, **census.machines.percents}
+        rows.append((min(int(census.counted_at.timestamp()), end), *map(latest.get, _CHARTS)))
     start = min(rows[0][0] if rows else end, end - _SHORTEST_SPAN)
     drawn = []
     for column, (title, say, top) in enumerate(_CHARTS.values(), 1):
         if points := [(row[0], row[column]) for row in rows if row[column] is not None]:
             peak = max(value for _, value in points)
             path = _path(points, start, end, top or peak or 1)
-            latest = say(points[-1][1]) if end - points[-1][0] <= _GAP else ""
-            drawn.append(Chart(title, path, latest, say(peak), moment(start)))
+            last = say(points[-1][1]) if end - points[-1][0] <= _GAP else ""
+            drawn.append(Chart(title, path, last, say(peak), moment(start)))
     return drawn
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from django.db.models import Count, Max
 
 from jobs.domain.causes import Cause
-from jobs.domain.inventory import NodeInfo, NodeState
+from jobs.domain.inventory import NodeInfo
 from jobs.domain.states import Phase
 from jobs.models import Cluster, Job, JobEvent
 from jobs.models.job import JobQuerySet
@@ -23,7 +23,7 @@ _REASONS_READ = 2000
 _REASON_LENGTH = 300
 
 
-class _Stuck(NamedTuple):
+class Tally(NamedTuple):
     cause: str
     phase: str
     owner: str
@@ -35,7 +35,7 @@ def count_jobs(cluster: Cluster, now: datetime) -> Counts:
     jobs = Job.objects.filter(cluster=cluster)
     by_phase = Counter(dict(jobs.filter(recent=True).values_list("phase").annotate(Count("pk"))))
     rows = jobs.filter(stuck=True).values_list("cause", "phase", "owner", "queue").annotate(Count("pk"))
-    stuck = [_Stuck(*row) for row in rows]
+    stuck = [Tally(*row) for row in rows]
     live = sum(row.jobs for row in stuck if Phase(row.phase).live)
     troubled = {name: jobs.filter(trouble.jobs) for name, trouble in TROUBLES.items()}
     return Counts(
@@ -44,7 +44,7 @@ def count_jobs(cluster: Cluster, now: datetime) -> Counts:
         held=by_phase[Phase.HELD],
         stuck=live,
         failed=sum(row.jobs for row in stuck) - live,
-        causes=_by_cause(stuck),
+        causes=by_cause(stuck),
         owners=_shares(stuck, "owner", _ROWS),
         queues=_shares(stuck, "queue", _ROWS),
         never=troubled["never"].count(),
@@ -56,7 +56,7 @@ def count_jobs(cluster: Cluster, now: datetime) -> Counts:
 
 
 def count_machines(nodes: Sequence[NodeInfo]) -> Machines:
-    up = [node for node in nodes if node.state in (NodeState.UP, NodeState.ASLEEP)]
+    up = [node for node in nodes if node.in_service]
     return Machines(
         nodes=len(nodes),
         out_of_service=len(nodes) - len(up),
@@ -80,10 +80,10 @@ def _use(nodes: Iterable[tuple[int | None, int | None]]) -> Use | None:
     return Use(sum(used for used, _ in known), sum(total for _, total in known)) if known else None
 
 
-def _by_cause(stuck: Sequence[_Stuck]) -> tuple[CauseCount, ...]:
+def by_cause(tallies: Sequence[Tally]) -> tuple[CauseCount, ...]:
     """Live jobs first, since something can still be done for them."""
     groups = defaultdict(list)
-    for row in stuck:
+    for row in tallies:
         groups[Cause(row.cause), Phase(row.phase)].append(row)
     counts = (
         CauseCount(cause, phase, sum(row.jobs for row in rows), _shares(rows, "owner", _OWNERS_OF_A_CAUSE))
@@ -92,10 +92,10 @@ def _by_cause(stuck: Sequence[_Stuck]) -> tuple[CauseCount, ...]:
     return tuple(sorted(counts, key=lambda each: (not each.phase.live, -each.count, each.cause, each.phase)))
 
 
-def _shares(stuck: Sequence[_Stuck], column: str, most: int) -> Shares:
+def _shares(tallies: Sequence[Tally], column: str, most: int) -> Shares:
     every: Counter[str] = Counter()
     live: Counter[str] = Counter()
-    for row in stuck:
+    for row in tallies:
         every[getattr(row, column)] += row.jobs
         live[getattr(row, column)] += row.jobs * Phase(row.phase).live
     names = sorted(every, key=lambda name: (-live[name], -every[name], name))

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from jobs.domain.causes import Cause
 from jobs.domain.states import Phase
-from jobs.explain.hosts import expand, short_name
+from jobs.explain.hosts import short_names
 from jobs.models import Cluster, Job
 from jobs.models.job import RECENT
 from jobs.models.statistics import FailingNode
@@ -45,14 +45,14 @@ def failing_nodes(cluster: Cluster, now: datetime) -> tuple[FailingNode, ...]:
     return tuple(sorted(filter(None, judged), key=lambda node: (node.expected - node.failed, node.name))[:_SHOWN])
 
 
-def _runs(cluster: Cluster, now: datetime) -> Iterator[tuple[int, str, bool, set[str]]]:
+def _runs(cluster: Cluster, now: datetime) -> Iterator[tuple[int, str, bool, list[str]]]:
     recent = Job.objects.filter(cluster=cluster, recent=True)
     for jobs in (recent, Job.objects.filter(parent__in=recent.filter(array__isnull=False))):
         ended = jobs.filter(array=None, ended_at__gt=now - RECENT, phase__in=(Phase.FINISHED, Phase.FAILED))
         newest = ended.exclude(cause__in=_OWN_DOING).order_by("-ended_at")[:_RUNS_READ]
         for pk, phase, info in newest.values_list("pk", "phase", "info"):
-            if info.machines and len(nodes := expand(info.machines) or {info.machines}) <= _WIDEST_JOB:
-                yield pk, info.owner, phase == Phase.FAILED, set(map(short_name, nodes))
+            if info.machines and len(nodes := short_names(info.machines)) <= _WIDEST_JOB:
+                yield pk, info.owner, phase == Phase.FAILED, nodes
 
 
 def _total(tallies: Iterable[_Tally]) -> _Tally:

@@ -49,7 +49,8 @@ def explanation_of(job: Job, *, in_full: bool = False) -> Explanation | None:
     in_line = in_full and job.phase == Phase.WAITING and job.cause in WAITS_ITS_TURN
     if in_line and (outlook := Drift.objects.filter(job=job).values_list("outlook", flat=True).first()):
         standing = turn(view_of(job.cluster), job.info, outlook, timezone.get_current_timezone())
-        told = replace(told, detail=" ".join([told.detail, *standing]))
+        standing.insert(1 if outlook.place else 0, told.detail)  # its place in line comes first
+        told = replace(told, detail=" ".join(standing))
     if in_full and job.cause == Cause.DEPENDENCY_WAITING and (chain := dependency_chain(job)):
         told = _behind(told, chain[0].job)
     return told

@@ -17,17 +17,19 @@ from django.utils import timezone
 
 from jobs.domain.causes import Cause
 from jobs.domain.states import Phase, State
+from jobs.explain.hosts import MOST_NAMED, short_names
 from jobs.models import Cluster, Job
 from jobs.models.fields import choices
-from jobs.models.job import SORT_COLUMNS, JobQuerySet
+from jobs.models.job import RECENT, SORT_COLUMNS, JobQuerySet
 
 PAGE_SIZE = 50
 _LARGEST_PAGE = 900
 MOST_GROUPS = 200
-GROUPINGS = ("name", "comment", "directory")
+LABELS = ("name", "comment", "directory")  # a job may have none
+GROUPINGS = (*LABELS, "owner")
 DEFAULT_SORT = "-submitted_at"
 
-_EXACT = ("cluster", "owner", "queue", "account", "cause", "subject", "state", "native_id", "template", *GROUPINGS)
+_EXACT = ("cluster", "owner", "queue", "account", "cause", "subject", "state", "native_id", "template", *LABELS)
 _MANY = 5000
 _KEPT_LONGER = 5  # seconds
 _REST_FACTOR = 20
@@ -85,6 +87,7 @@ class JobFilter(forms.Form):
     mine = forms.BooleanField(required=False)
     older = forms.BooleanField(required=False)
     owner, queue, account, subject, native_id, name, comment, directory = (_text() for _ in range(8))
+    node = forms.CharField(required=False, max_length=4096)
     group = forms.ChoiceField(required=False, choices=[(name, name) for name in GROUPINGS])
     sort = forms.ChoiceField(required=False, choices=[(d + c, d + c) for c in SORT_COLUMNS for d in ("", "-")])
     after = forms.CharField(required=False, max_length=8192)
@@ -105,6 +108,12 @@ class JobFilter(forms.Form):
             raise forms.ValidationError("This is not a place in this list.") from None
         return value, pk
 
+    def clean_node(self) -> list[str]:
+        names = short_names(hosts) if (hosts := self.cleaned_data["node"].replace(" ", "")) else []
+        if len(names) > MOST_NAMED:
+            raise forms.ValidationError(f"Name at most {MOST_NAMED} nodes.")
+        return names
+
     @property
     def order(self) -> str:
         return self.cleaned_data.get("sort") or ("task_id" if self.cleaned_data.get("array") else DEFAULT_SORT)
@@ -116,9 +125,14 @@ class JobFilter(forms.Form):
             jobs = jobs.filter(parent=data["array"])
         elif data["stuck"]:
             jobs = jobs.filter(stuck=True)
+        elif data["node"]:  # tasks run on nodes, and their array does not
+            jobs = jobs if data["older"] else jobs.filter(Q(ended_at=None) | Q(ended_at__gt=timezone.now() - RECENT))
         else:
             jobs = jobs.filter(parent=None) if data["older"] else jobs.filter(recent=True)
-        jobs = jobs.filter(**{n: data[n] for n in _EXACT if data[n] or (n in GROUPINGS and n in self.data)})
+        if data["node"]:
+            jobs = jobs.filter(Q(*(("nodes__contains", f" {name} ") for name in data["node"]), _connector=Q.OR))
+            jobs = jobs.filter(nodes__gt="")  # the condition of its index
+        jobs = jobs.filter(**{n: data[n] for n in _EXACT if data[n] or (n in LABELS and n in self.data)})
         if data["since"]:
             jobs = jobs.filter(submitted_at__gte=_start_of(data["since"]))
         if data["until"]:

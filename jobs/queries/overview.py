@@ -9,9 +9,10 @@ from functools import lru_cache
 
 from ClusterShell.NodeSet import NodeSet
 
-from jobs.domain.inventory import Access, Limit, NodeInfo, NodeState, Per, QueueInfo, ReservationInfo
+from jobs.domain.inventory import Access, Limit, NodeInfo, Per, QueueInfo, ReservationInfo
 from jobs.domain.units import DAY, say_duration, say_size
 from jobs.explain.cluster_view import ClusterView
+from jobs.explain.hosts import MOST_NAMED
 from jobs.models import Cluster
 from jobs.models.job import moment
 from jobs.queries.clusters import inventory_for_viewer, view_of
@@ -47,6 +48,7 @@ class QueueRow:
 @dataclass(frozen=True, slots=True)
 class NodeKind:
     names: str
+    linked: bool  # `names` is a whole host list, and so a filter of jobs
     example: NodeInfo
     gpus: str
     capacity: Capacity
@@ -73,10 +75,15 @@ class ReservationRow:
 
 
 @dataclass(frozen=True, slots=True)
-class Overview:
+class Hardware:
     capacity: Capacity
     queues: list[QueueRow]
-    node_kinds: list[NodeKind]
+    node_kinds: list[NodeKind]  # those out of service first
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    hardware: Hardware
     limits: list[LimitRow]
     reservations: list[ReservationRow]
     horizon: datetime | None
@@ -89,25 +96,29 @@ def overview(cluster: Cluster) -> Overview:
     reach = min(max((r.ends_at or now for r in coming), default=now), last_start + 14 * DAY) - now
     span = max(reach * 1.05, DAY / 4)
     return Overview(
-        *view_of(cluster).remembered(_hardware, None),
+        hardware(view_of(cluster)),
         limits=[_limit(limit) for limit in inventory.limits[:_MOST_LIMITS]],
         reservations=[_reservation(reservation, now, span) for reservation in coming],
         horizon=moment(int(now + span)),
     )
 
 
-def _hardware(view: ClusterView, _: None) -> tuple[Capacity, list[QueueRow], list[NodeKind]]:
+def hardware(view: ClusterView) -> Hardware:
+    return view.remembered(_hardware, None)
+
+
+def _hardware(view: ClusterView, _: None) -> Hardware:
     nodes = view.inventory.nodes
     by_queue = defaultdict(list)
     for node in nodes:
         for name in node.queues or view.queues:
             by_queue[name].append(node)
     queues = [QueueRow(queue, _capacity(by_queue[name]), _access(queue)) for name, queue in view.queues.items()]
-    return _capacity(nodes), queues, _node_kinds(nodes)
+    return Hardware(_capacity(nodes), queues, _node_kinds(nodes))
 
 
 def _capacity(nodes: Sequence[NodeInfo]) -> Capacity:
-    up = [node for node in nodes if node.state in (NodeState.UP, NodeState.ASLEEP)]
+    up = [node for node in nodes if node.in_service]
     return Capacity(
         nodes=len(nodes),
         free_nodes=sum(not node.cores_used for node in up),
@@ -122,13 +133,20 @@ def _node_kinds(nodes: Sequence[NodeInfo]) -> list[NodeKind]:
     for node in nodes:
         gpus = ", ".join(f"{count} {kind}".strip() for kind, count in (node.gpus or {}).items() if count)
         kinds[gpus, node.state, node.reason, node.cores, node.memory, node.features, node.queues].append(node)
-    largest = sorted(kinds.items(), key=lambda item: -len(item[1]))[:_MOST_KINDS]
-    return [NodeKind(host_list([n.name for n in alike]), alike[0], key[0], _capacity(alike)) for key, alike in largest]
+    largest = sorted(kinds.items(), key=lambda item: -len(item[1]))
+    out = [item for item in largest if not item[1][0].in_service][:_MOST_KINDS]
+    up = [item for item in largest if item[1][0].in_service][:_MOST_KINDS]
+    return [_node_kind(alike, gpus) for (gpus, *_), alike in (*out, *up)]
+
+
+def _node_kind(alike: Sequence[NodeInfo], gpus: str) -> NodeKind:
+    names = host_list([node.name for node in alike])
+    return NodeKind(names, " " not in names, alike[0], gpus, _capacity(alike))
 
 
 def host_list(names: Sequence[str]) -> str:
     """node[1-4,7], cut short where folding many names would take long."""
-    shown = [name for name in names[:64] if name.replace("-", "").replace(".", "").replace("_", "").isalnum()]
+    shown = [name for name in names[:MOST_NAMED] if name.replace("-", "").replace(".", "").replace("_", "").isalnum()]
     rest = len(names) - len(shown)
     return _folded(tuple(shown)) + (f" and {rest:,} more" if rest else "")
 

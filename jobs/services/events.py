@@ -44,6 +44,23 @@ def events_between(before: JobInfo, job: Job, now: datetime) -> Iterator[JobEven
         yield event(Kind.ENDED, after.ended_at)
 
 
+def unrecorded_starts(revised: Sequence[tuple[Job, JobInfo]]) -> list[JobEvent]:
+    """A run that began before its job was first seen has no event, and a requeue would leave no trace of it."""
+    runs = {
+        job.pk: before
+        for job, before in revised
+        if job.array is None and before.started_at and before.started_at != job.info.started_at
+        if before.status.state is State.RUNNING and job.info.restarts != before.restarts
+    }
+    recorded = set(JobEvent.objects.filter(job__in=runs, kind=Kind.STARTED).values_list("job", flat=True))
+    started = {"kind": Kind.STARTED.value, "phase": Phase.RUNNING.value}
+    return [
+        new_row(JobEvent, job_id=pk, at=moment(run.started_at), place=run.machines or "", **started)
+        for pk, run in runs.items()
+        if pk not in recorded
+    ]
+
+
 def lifted_outside(were_held: Sequence[Job], now: datetime) -> list[JobEvent]:
     """For those that are free of the operator's hold, though no command of the portal released them."""
     freed = {job.pk: job for job in were_held if not job.imposed_by and (job.live or job.started_at)}

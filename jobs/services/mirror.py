@@ -20,7 +20,7 @@ from jobs.models.planner import renew_plans_if_new
 from jobs.schedulers.contract import Listing
 from jobs.schedulers.errors import SchedulerError, UnreadableOutput
 from jobs.services.arrays import roll_up
-from jobs.services.events import events_between, lifted_outside
+from jobs.services.events import events_between, lifted_outside, unrecorded_starts
 from jobs.services.rows import Deriver, fingerprint
 
 logger = logging.getLogger(__name__)
@@ -109,7 +109,8 @@ class Observation:
 
     def _write(self, listing: Listing, prints: Mapping[str, int], apply: Apply) -> None:
         self.problems += listing.problems
-        for number, batch in enumerate(batches(prints)):
+        # Schedulers list by priority, and jobs that were submitted in one second are shown in the order of their rows.
+        for number, batch in enumerate(batches(sorted(sorted(prints), key=len))):
             if number == _BATCHES_TO_JUDGE_BY:
                 renew_plans_if_new(Job)
             reports: list[Report] = []
@@ -247,7 +248,7 @@ class Observation:
             if job.array is None or job.info.status in job.array.statuses[:1]
             for event in events_between(before, job, self.now)
         ]
-        insert_rows([*events, *lifted_outside(imposed, self.now)])
+        insert_rows([*unrecorded_starts(revised), *events, *lifted_outside(imposed, self.now)])
 
     def _prepare(self, jobs: Sequence[Job]) -> None:
         if not jobs:

@@ -16,7 +16,7 @@ from jobs.explain.comparison import Verdict
 from jobs.explain.defaults import default_diagnosis
 from jobs.explain.real_cause import real_cause
 from jobs.models import Cluster, Job
-from jobs.models.job import RECENT, moment
+from jobs.models.job import RECENT, moment, node_words
 from jobs.queries.clusters import view_of
 from jobs.schedulers.outgoing import native_cpu_ceiling
 from jobs.schedulers.registry import adapter_class
@@ -52,6 +52,8 @@ class Deriver:
         job.owner = info.owner
         job.name, job.comment = _short(job.full_name, 1000), _short(info.comment, 500)
         job.search = f"{job.native_id} {job.name} {job.comment}".lower()
+        if (machines := info.machines or (info.eviction and info.eviction.machine)) and job.array is None:
+            job.nodes = node_words(machines)
         job.directory = _short(info.effective.working_directory, 2000)
         job.queue, job.account = _short(info.effective.queue, 300), _short(info.effective.account, 200)
         job.qos = _short(info.effective.qos, 200)

@@ -11,6 +11,7 @@ from jobs.models import Cluster
 from jobs.models.statistics import DAYS_KEPT, SAMPLE_SECONDS, Census, Counts, LoadSample, Machines
 from jobs.queries.clusters import view_of
 from jobs.queries.console_counts import count_jobs, count_machines, median_wait
+from jobs.queries.console_load import count_load
 from jobs.queries.console_nodes import failing_nodes
 
 # After that, a count is taken to have been killed.
@@ -30,8 +31,8 @@ def record(cluster: Cluster) -> None:
         return
     began = time.monotonic()
     counts, machines = count_jobs(cluster, now), count_machines(view_of(cluster).inventory.nodes)
+    found = {"counts": counts, "machines": machines, "load": count_load(cluster), "failing_nodes": census.failing_nodes}
     rest = min(timedelta(seconds=_REST * (time.monotonic() - began)), _CLAIM)
-    found = {"counts": counts, "machines": machines, "failing_nodes": census.failing_nodes}
     if new_period:
         _sample(cluster, now, counts, machines)
         found["failing_nodes"] = failing_nodes(cluster, now)
@@ -46,13 +47,12 @@ def _period(moment: datetime) -> int:
 
 
 def _sample(cluster: Cluster, now: datetime, counts: Counts, machines: Machines) -> None:
-    uses = {"cores": machines.cores, "memory": machines.memory, "gpus": machines.gpus}
     sample = LoadSample(
         cluster=cluster,
         at=_period(now),
         waiting=counts.waiting,
         median_wait=median_wait(cluster, now - timedelta(seconds=SAMPLE_SECONDS), now),
-        **{name: use.percent if use else None for name, use in uses.items()},
+        **machines.percents,
     )
     LoadSample.objects.bulk_create([sample], ignore_conflicts=True)
     LoadSample.objects.filter(cluster=cluster, at__lt=sample.at - DAYS_KEPT * DAY).delete()

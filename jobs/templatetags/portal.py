@@ -14,6 +14,7 @@ from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
 from jobs.domain import units
+from jobs.domain.inventory import NodeState
 from jobs.domain.request import JobRequest, field_label
 from jobs.domain.states import Flag, Phase, Source
 from jobs.explain.comparison import say_value
@@ -49,6 +50,12 @@ _PHASE_ICONS = {
     Phase.FAILED: "x",
     Phase.CANCELLED: "ban",
     Phase.UNKNOWN: "circle-question-mark",
+}
+_NODE_STATES = {
+    NodeState.UP: (Phase.FINISHED, "In service"),
+    NodeState.ASLEEP: (Phase.WAITING, "Starts on demand"),
+    NodeState.DRAINING: (Phase.HELD, "Takes no new jobs"),
+    NodeState.DOWN: (Phase.FAILED, "Down"),
 }
 _FIT_WORDS = {
     FitVerdict.FITS_NOW: "Fits now",
@@ -91,6 +98,11 @@ def phase_badge(phase: str, words: str = "") -> SafeString:
     return format_html(
         '<span class="state {}">{}{}</span>', phase, icon(_PHASE_ICONS[Phase(phase)]), words or phase.capitalize()
     )
+
+
+@register.simple_tag
+def node_badge(state: NodeState) -> SafeString:
+    return phase_badge(*_NODE_STATES[state])
 
 
 def busy_badge(action: str) -> SafeString:

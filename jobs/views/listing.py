@@ -16,7 +16,7 @@ from jobs.models import Queue
 from jobs.models.job import SORT_COLUMNS
 from jobs.queries import commands
 from jobs.queries.export import export_rows
-from jobs.queries.listing import GROUPINGS, MOST_GROUPS, JobFilter
+from jobs.queries.listing import GROUPINGS, LABELS, MOST_GROUPS, JobFilter
 from jobs.views.bulk import BULK_ACTIONS, OPERATOR_BULK_ACTIONS
 from jobs.views.errors import error_page
 from jobs.views.examples import EXAMPLES
@@ -28,6 +28,7 @@ _LARGEST_FIRST = ("cores", "memory", "walltime", "submitted_at")
 # Filters that the toolbar has no control for, and which show as chips.
 _CHIPS = (
     "owner",
+    "node",
     "name",
     "comment",
     "directory",
@@ -40,6 +41,8 @@ _CHIPS = (
     "native_id",
     "template",
 )
+_TYPED_BY_STAFF = ("owner", "node")
+_WITH_TASKS = ("array", "stuck", "node")
 _ALWAYS_COUNTED = (Phase.RUNNING, Phase.WAITING, Phase.HELD)
 
 
@@ -53,7 +56,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
         return f"{listing.own_stamp()}-{commands.last_touched(request.user)}"
 
     # On a site some job changes at every sync, and few of those are this user's.
-    few = settings.SITE_MODE and not listing.cleaned_data["array"] and not listing.cleaned_data["stuck"]
+    few = settings.SITE_MODE and not any(listing.cleaned_data[name] for name in _WITH_TASKS)
     listing.hurried = will_poll(request)
     own_stamp = stamp if few and listing.only_own else None
     return live_page(request, "jobs/list.html", lambda: _context(request, listing), own_stamp)
@@ -79,6 +82,8 @@ def _context(request: HttpRequest, listing: JobFilter) -> dict[str, Any]:
     chosen, query = listing.cleaned_data, request.GET
     counts = listing.counts_if_quick()
     by_phase = counts.by_phase if counts else {}
+    sees_others = any(cluster.standing.sees for cluster in listing.clusters.values())
+    chips = [name for name in _CHIPS if name in query and not (sees_others and name in _TYPED_BY_STAFF)]
     context: dict[str, Any] = {
         "chosen": chosen,
         "counts": counts,
@@ -92,12 +97,10 @@ def _context(request: HttpRequest, listing: JobFilter) -> dict[str, Any]:
         "attention_link": _link(query, phase=None, attention="1"),
         "here_link": _link(query),
         "older_link": _link(query, older="1"),
-        "chips": [
-            (name.replace("_", " "), query[name], _link(query, **{name: None})) for name in _CHIPS if name in query
-        ],
-        "carried": [(name, query[name]) for name in (*_CHIPS, "phase", "attention", "sort") if name in query],
+        "chips": [(name.replace("_", " "), query[name], _link(query, **{name: None})) for name in chips],
+        "carried": [(name, query[name]) for name in (*chips, "phase", "attention", "sort") if name in query],
         "queues": Queue.objects.filter(cluster__active=True).values_list("name", flat=True).order_by("name").distinct(),
-        "groupings": GROUPINGS,
+        "groupings": GROUPINGS if sees_others else LABELS,
         "news": commands.news(request.user),
     }
     if counts and chosen["attention"]:
@@ -140,5 +143,5 @@ def _column(query: QueryDict, order: str, name: str, label: str) -> dict[str, An
 
 def _link(query: QueryDict, **changes: str | None) -> str:
     """This list with other filters, from its first page."""
-    kept = {name: query[name] for name in query if name != "after" and (query[name] or name in GROUPINGS)} | changes
+    kept = {name: query[name] for name in query if name != "after" and (query[name] or name in LABELS)} | changes
     return f"?{urlencode({name: value for name, value in kept.items() if value is not None})}"

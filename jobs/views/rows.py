@@ -46,7 +46,7 @@ def _row(job: Job, base: str, under_way: str | None, name_cluster: bool, selecta
         f'<td class="phase">{state}</td>'
         f'<td class="reason" title="{reason}">{portal.phase_bar(job.array.counts) if job.array else ""}{reason}</td>'
         f'<td class="queue">{queue}</td>'
-        f'<td class="cores">{f"{job.cores:,}" if job.cores else ""}</td>'
+        f'<td class="cores">{_processors(job)}</td>'
         f'<td class="memory">{say_size(job.memory) if job.memory else ""}</td>'
         f'<td class="walltime">{_time(job)}</td>'
         f'<td class="submitted_at">{portal.when(job.submitted_at)}</td></tr>\n'
@@ -73,6 +73,12 @@ def _reason(job: Job) -> str:
     if steps := job.info.progress:
         return f"{steps.done:,} of {plural(steps.total, 'step')} done, {steps.failed:,} failed"
     return reason_of(job) or (f"On {job.info.machines}" if job.phase == Phase.RUNNING and job.info.machines else "")
+
+
+def _processors(job: Job) -> str:
+    gpus = job.info.effective.gpus
+    cores = f"{job.cores:,}" if job.cores else ""
+    return f'<span class="tag">{plural(gpus, "GPU")}</span> {cores}' if gpus else cores
 
 
 def _time(job: Job) -> str:

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from jobs.domain.causes import Cause, Diagnosis
@@ -176,3 +178,11 @@ def test_nodes_that_are_down_and_a_stopped_queue_are_not_impossibilities():
     assert down.cause is Cause.NODES_UNAVAILABLE
     assert "Out of service: g1 (fan)." in down.detail
     assert told(cluster(queues=altered(QUEUES, "short", starts_jobs=False)), job()).cause is Cause.QUEUE_CLOSED
+
+
+@pytest.mark.parametrize(("starts_in", "cause"), [(120, Cause.NODES_UNAVAILABLE), (DAY, Cause.BEGIN_TIME)])
+def test_a_job_that_its_only_nodes_death_requeued_is_not_told_to_wait_two_minutes(starts_in, cause):
+    view = cluster(nodes=altered(NODES, "g", state=NodeState.DOWN))
+    requeued = job(queue="gpu", start_after=datetime.fromtimestamp(NOW + starts_in, UTC))
+    assert told(view, requeued, Diagnosis(Cause.BEGIN_TIME)).cause is cause
+    assert told(cluster(), requeued, Diagnosis(Cause.BEGIN_TIME)).cause is Cause.BEGIN_TIME

@@ -14,7 +14,7 @@ def test_place_fair_share_factors_and_estimate():
         place=4, priority=1200, factors={"age": 1000, "fair_share": 200, "qos": 0}, estimated_start=NOW + 60
     )
     place, share, factors, estimate = turn(with_share(0.31), job(), outlook)
-    assert place == "It is number 4 in line in queue short, behind 3 jobs."
+    assert place == "It is number 4 in line in queue short."
     assert "account physics has had 31% of the cluster's recent use, against a share of 10%" in share
     assert factors == "Its priority of 1,200 comes from time in the queue (1,000) and fair share (200)."
     assert "Fri 15 Jan 2027, 08:01 UTC. That is only an estimate" in estimate

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from jobs import tasks
 from jobs.models import Cluster, Job, Role
+from jobs.models.statistics import Census
 from jobs.queries import clusters as cluster_queries
 from jobs.services import clusters, commands, dispatch
 from jobsite import gate
@@ -121,6 +122,20 @@ def site(portal, scheduler, settings, monkeypatch):
 @pytest.fixture
 def planted(site, scheduler):
     return plant(site, scheduler)
+
+
+@pytest.fixture
+def count(site, later):
+    """Syncs, lets the worker count, and returns the census."""
+
+    def count(minutes=3):
+        later(minutes=minutes)
+        site.sync()
+        site.work()
+        return Census.objects.get(pk=site.cluster.pk)
+
+    site.log_in("olga", "operator")
+    return count
 
 
 @pytest.fixture

@@ -40,6 +40,8 @@ ROUTES = [
     ("GET /jobs/?group=directory&owner=alice", ANYONE),
     ("GET /jobs/?array={array}", ANYONE),
     ("GET /jobs/?stuck=1", ANYONE),
+    ("GET /jobs/?node=n1", ANYONE),
+    ("GET /jobs/?group=owner", ANYONE),
     ("GET /jobs/?template={template}", ANYONE),
     ("GET /jobs/export.csv?older=1", ANYONE),
     ("GET /jobs/new/", ANYONE),
@@ -136,7 +138,7 @@ def plant(site, scheduler):
     failed = site.command("jobs", request)["job"]
     array = site.command("jobs", {**request, "array": "1-2"})["job"]
     scheduler.set("1", HELD, comment=SEEN)
-    scheduler.set("2", FAILED, exit_code=1, started_at=int(time.time()))
+    scheduler.set("2", FAILED, exit_code=1, machines="n1", started_at=int(time.time()))
     scheduler.set("3", FAILED, groups=(TaskGroup(tasks="1-2", status=FAILED),))
     scheduler.transport.answer("read", stdout=f"99\nModuleNotFoundError: No module named '{PRIVATE}'\n")
     waiting = {"request": {"depends_on": (Dependency("1"),)}, "diagnosis": Diagnosis(Cause.DEPENDENCY_WAITING)}

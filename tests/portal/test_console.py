@@ -15,26 +15,12 @@ from jobs.domain.inventory import Access, NodeState, QueueInfo
 from jobs.domain.states import Phase
 from jobs.domain.units import DAY, HOUR
 from jobs.models import Cluster
-from jobs.models.statistics import Census, LoadSample, Use
+from jobs.models.statistics import LoadSample, Use
 from jobs.queries.console_charts import charts
 from jobs.services import statistics
 from jobs.views.console.overview import _ANYONE, short_reason
 from tests.portal.scheduler import ADMIN_HELD, FAILED, FINISHED, HELD, RUNNING, WAITING
 from tests.portal.test_pages import MARKUP, fill
-
-
-@pytest.fixture
-def count(site, later):
-    """Syncs, lets the worker count, and returns the census."""
-
-    def count(minutes=3):
-        later(minutes=minutes)
-        site.sync()
-        site.work()
-        return Census.objects.get(pk=site.cluster.pk)
-
-    site.log_in("olga", "operator")
-    return count
 
 
 def listed(site, link):
@@ -137,9 +123,8 @@ def test_one_sample_is_kept_for_each_period_of_a_week_and_a_silence_is_a_gap(sit
     assert list(LoadSample.objects.values_list("waiting", "median_wait")) == [(1, HOUR)]
     scheduler.add()
     count(10)
-    count(120)
-    waiting, wait, *_ = charts(site.cluster, timezone.now())
-    assert (waiting.latest, re.sub("[^ML]", "", waiting.path), wait.peak, wait.latest) == ("2", "MLM", "1h", "")
+    waiting, wait, *_ = charts(count(120), timezone.now())
+    assert (waiting.latest, re.sub("[^ML]", "", waiting.path), wait.peak, wait.latest) == ("2", "MLML", "1h", "")
     count(8 * 24 * 60)
     assert LoadSample.objects.count() == 1
 

@@ -19,7 +19,7 @@ _SUITED = {
     Phase.RUNNING: ("suspend", "requeue", "stop_and_hold", "cancel"),
     Phase.SUSPENDED: ("resume", "requeue", "stop_and_hold", "cancel"),
 }
-_NAMED_FILTERS = ("owner", "queue", "cause", "phase")
+_NAMED_FILTERS = ("owner", "queue", "cause", "phase", "node")
 
 
 @require_safe
@@ -37,7 +37,7 @@ def jobs(request: HttpRequest) -> HttpResponse:
         plain = "Stuck jobs" if chosen["stuck"] else "Jobs"
         return {
             "title": TROUBLES[chosen["trouble"]].title if chosen["trouble"] else plain,
-            "filters": [(name, chosen[name]) for name in _NAMED_FILTERS if chosen[name]],
+            "filters": [(name, request.GET[name]) for name in _NAMED_FILTERS if chosen[name]],
             "cluster": listing.clusters.get(chosen["cluster"]),
             "counts": counts,
             "actions": [(name, label) for name, label in LABELS.items() if able and name in suited],

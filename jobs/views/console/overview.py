@@ -25,6 +25,7 @@ _LIKELY_REMEDY = {
     Cause.IMPOSSIBLE_REQUEST: "move",
     Cause.ACCESS_DENIED: "move",
     Cause.QUEUE_CLOSED: "move",
+    Cause.NODES_UNAVAILABLE: "move",
     Cause.DEPENDENCY_FAILED: "cancel",
     Cause.ADMIN_HOLD: "release",
     Cause.SITE_POLICY: "release",
@@ -49,8 +50,9 @@ def overview(request: HttpRequest) -> HttpResponse:
             "summaries": [(each, counted.get(each.pk)) for each in clusters.values()],
             "cluster": cluster,
             "census": census,
-            "causes": [_cause_row(cluster, count) for count in census.counts.causes] if census else [],
-            "charts": charts(cluster, timezone.now()),
+            "causes": [_cause_row(cluster, count, stuck=True) for count in census.counts.causes] if census else [],
+            "waits": [_cause_row(cluster, count, stuck=False) for count in census.load.causes] if census else [],
+            "charts": charts(census, timezone.now()) if census else [],
             "can_act": can_act(cluster),
             "days": DAYS_KEPT,
             "news": commands.news(request.user),
@@ -59,15 +61,16 @@ def overview(request: HttpRequest) -> HttpResponse:
     return live_page(request, "console/overview.html", context)
 
 
-def _cause_row(cluster: Cluster, count: CauseCount) -> dict[str, Any]:
+def _cause_row(cluster: Cluster, count: CauseCount, *, stuck: bool) -> dict[str, Any]:
     diagnosis = Diagnosis(count.cause)
     remedy = _LIKELY_REMEDY.get(count.cause) if count.phase in (Phase.WAITING, Phase.HELD) else None
     if remedy == "release" and count.phase is not Phase.HELD:
         remedy = None
+    only_stuck = {"stuck": 1} if stuck else {}
     return {
         "group": count,
         "words": short_reason(cluster.scheduler, diagnosis, NativeReason(), _ANYONE) or "Another reason",
         "who": entry_for(cluster.scheduler, diagnosis).who_can_act,
-        "query": urlencode({"cluster": cluster.pk, "stuck": 1, "cause": count.cause, "phase": count.phase}),
+        "query": urlencode({"cluster": cluster.pk, **only_stuck, "cause": count.cause, "phase": count.phase}),
         "remedies": [(remedy, LABELS[remedy])] if remedy else [],
     }
