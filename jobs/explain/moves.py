@@ -38,6 +38,14 @@ def qos_after_move(view: ClusterView, info: JobInfo, queue: str) -> Changes:
     return {"queue": queue} | ({"qos": chosen.qos} if chosen.qos != demand.qos else {})
 
 
+def futility(view: ClusterView, info: JobInfo, move: Changes) -> str | None:
+    """Why the job could never start after this move, if that is certain."""
+    found = prospects(view, demand_of(info).changed(move))
+    if not found or not all(prospect.never for prospect in found):
+        return None
+    return phrase("move.futile", queue=move["queue"], why=detail_of(found[0].obstacles[0].diagnosis))
+
+
 def qos_choices(view: ClusterView, demand: Demand, queue: QueueInfo) -> list[str | None]:
     """Its own, unless that is not known; then the defaults; then any that the user may have."""
     membership = view.membership(demand.owner, demand.account, queue.name)

@@ -28,6 +28,11 @@ class Summary:
         return sum(self.tally.values())
 
     @property
+    def begun(self) -> int:
+        """How many the worker has reached."""
+        return self.size - self.tally.get(Outcome.UNSENT, 0)
+
+    @property
     def trouble(self) -> str:
         """What was said of the first item that did not succeed."""
         failed = next((item for item in self.items if not item.open and item.outcome != Outcome.DONE), None)

@@ -6,7 +6,7 @@ from typing import Any
 
 from jobs.domain.actions import Action, Actor
 from jobs.domain.request import InvalidRequest, JobRequest, field_label, with_changes
-from jobs.explain.moves import qos_after_move
+from jobs.explain.moves import futility, qos_after_move
 from jobs.models import Cluster, Command, CommandItem, Job, Outcome
 from jobs.queries.clusters import view_of
 from jobs.services.commands import Sender, bulk_refusal, enqueue, require_able
@@ -42,10 +42,12 @@ class Retarget:
     def _move(self, job: Job) -> dict[str, Any] | str:
         if job.queue == self.value:
             return f"It is already in queue {self.value}."
+        view = view_of(job.cluster)
         try:
-            return qos_after_move(view_of(job.cluster), job.info, self.value)
+            move = qos_after_move(view, job.info, self.value)
         except InvalidRequest as error:
             return str(error)
+        return futility(view, job.info, move) or move
 
     def _set_qos(self, job: Job) -> dict[str, Any] | str:
         queue = view_of(job.cluster).queues.get(job.queue)

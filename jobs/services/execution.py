@@ -16,6 +16,7 @@ from jobs.domain import codec
 from jobs.domain.actions import Action
 from jobs.domain.request import InvalidRequest
 from jobs.domain.states import Source
+from jobs.domain.units import ceil_div
 from jobs.models import Cluster, Command, CommandItem, Job, Outcome
 from jobs.models.bulk import update_rows
 from jobs.models.locks import writing_jobs
@@ -35,6 +36,7 @@ Status = Command.Status
 # Among the facts of an item's verdict: the machines that its job is to stay away from, with commas between.
 AVOID = "avoid"
 
+_LEAST_STEP, _MOST_STEPS = 500, 5
 _LAPSED = "Its policy has been changed or switched since, or the decision has waited too long to be trusted."
 
 
@@ -140,7 +142,7 @@ class Run:
             if item.action and item.open and not outcomes.unapplied(item):
                 by_action[Action(item.action)].append(item)
         for action, group in by_action.items():
-            self._send(action, group)
+            self._send_in_steps(action, group)
 
     def _look_again(self, items: Sequence[CommandItem]) -> None:
         if not items:
@@ -187,7 +189,17 @@ class Run:
         if reply.refused:
             self._record_error([item], Refused(reply.words))
 
-    def _send(self, action: Action, items: Sequence[CommandItem]) -> None:
+    def _send_in_steps(self, action: Action, items: Sequence[CommandItem]) -> None:
+        """So that its sender sees progress, and a scheduler that has stopped answering is asked no more."""
+        step = max(_LEAST_STEP, ceil_div(len(items), _MOST_STEPS))
+        for start in range(0, len(items), step):
+            if start:
+                Cluster.objects.filter(pk=self.cluster.pk).update(revision=F("revision") + 1)
+            if error := self._send(action, items[start : start + step]):
+                self._record_error(items[start + step :], NotSent(f"It was not sent, as a call failed. {error}"))
+                break
+
+    def _send(self, action: Action, items: Sequence[CommandItem]) -> SchedulerError | None:
         self._mark_sent(items)
         targets = [item.job.target for item in items if item.job]
         # A hold that the owner may lift must be of the owner's kind, or the scheduler would not let them.
@@ -197,8 +209,9 @@ class Run:
         except SchedulerError as error:
             # A bulk action takes several calls, and an earlier one may have worked.
             self._record_error(items, error if len(items) == 1 else SchedulerError(str(error)))
-        else:
-            self._record_replies(items, replies)
+            return error
+        self._record_replies(items, replies)
+        return None
 
     def _submit(self, item: CommandItem) -> None:
         try:

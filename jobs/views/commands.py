@@ -9,7 +9,6 @@ from django.views.decorators.http import require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
 from jobs.models import Command, Outcome
-from jobs.models.command import OPEN_OUTCOMES
 from jobs.queries.commands import Summary, summaries
 from jobs.views.live import live_page
 
@@ -35,9 +34,8 @@ def command_page(request: HttpRequest, pk: str) -> HttpResponse:
         return HttpResponseClientRedirect(onward) if request.htmx else redirect(onward)  # type: ignore[attr-defined]
 
     def context() -> dict[str, Any]:
-        tally, items = summary.tally, summary.items
-        settled = sum(count for outcome, count in tally.items() if outcome not in OPEN_OUTCOMES)
-        return {"command": command, "items": items, "tally": tally, "size": summary.size, "settled": settled}
+        shown = {"items": summary.items, "tally": summary.tally, "size": summary.size, "begun": summary.begun}
+        return {"command": command, **shown}
 
     return live_page(request, "commands/detail.html", context)
 

@@ -20,6 +20,7 @@ from jobs.queries.listing import GROUPINGS, LABELS, MOST_GROUPS, JobFilter
 from jobs.views.bulk import BULK_ACTIONS, OPERATOR_BULK_ACTIONS
 from jobs.views.errors import error_page
 from jobs.views.examples import EXAMPLES
+from jobs.views.filter_words import filter_words
 from jobs.views.live import live_page, will_poll
 from jobs.views.rows import COLUMNS, rows_of
 from jobs.web.inputs import served
@@ -83,7 +84,8 @@ def _context(request: HttpRequest, listing: JobFilter) -> dict[str, Any]:
     counts = listing.counts_if_quick()
     by_phase = counts.by_phase if counts else {}
     sees_others = any(cluster.standing.sees for cluster in listing.clusters.values())
-    chips = [name for name in _CHIPS if name in query and not (sees_others and name in _TYPED_BY_STAFF)]
+    applied = [name for name in _CHIPS if chosen[name] or (name in LABELS and name in query)]
+    chips = [name for name in applied if not (sees_others and name in _TYPED_BY_STAFF)]
     context: dict[str, Any] = {
         "chosen": chosen,
         "counts": counts,
@@ -97,7 +99,7 @@ def _context(request: HttpRequest, listing: JobFilter) -> dict[str, Any]:
         "attention_link": _link(query, phase=None, attention="1"),
         "here_link": _link(query),
         "older_link": _link(query, older="1"),
-        "chips": [(name.replace("_", " "), query[name], _link(query, **{name: None})) for name in chips],
+        "chips": [(filter_words(name, query.get(name, "")), _link(query, **{name: None})) for name in chips],
         "carried": [(name, query[name]) for name in (*chips, "phase", "attention", "sort") if name in query],
         "queues": Queue.objects.filter(cluster__active=True).values_list("name", flat=True).order_by("name").distinct(),
         "groupings": GROUPINGS if sees_others else LABELS,

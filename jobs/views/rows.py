@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils.safestring import SafeString
 
 from jobs.domain.states import Phase
-from jobs.domain.units import plural, say_duration_briefly, say_size
+from jobs.domain.units import MINUTE, plural, say_duration_briefly, say_size
 from jobs.models import Job
 from jobs.queries import commands
 from jobs.queries.explanations import reason_of
@@ -32,7 +32,7 @@ def rows_of(jobs: Sequence[Job], *, name_clusters: bool = False, selectable: boo
 
 def _row(job: Job, base: str, under_way: str | None, name_cluster: bool, selectable: bool) -> SafeString:
     words, why = portal.state_words(job), _reason(job)
-    texts = (job.native_id, job.full_name or "(no name)", "" if why == words else why, job.queue)
+    texts = (job.native_id, job.full_name or "(no name)", job.note if why == words else why, job.queue)
     native_id, name, reason, queue = map(escape, texts)
     tags = "".join(f' <span class="tag">{escape(tag)}</span>' for tag in _tags(job, name_cluster))
     state = portal.busy_badge(under_way) if under_way else portal.phase_badge(job.phase, words)
@@ -78,7 +78,7 @@ def _reason(job: Job) -> str:
 def _processors(job: Job) -> str:
     gpus = job.info.effective.gpus
     cores = f"{job.cores:,}" if job.cores else ""
-    return f'<span class="tag">{plural(gpus, "GPU")}</span> {cores}' if gpus else cores
+    return f'{cores} <span class="tag">+ {plural(gpus, "GPU")}</span>' if gpus else cores
 
 
 def _time(job: Job) -> str:
@@ -86,4 +86,6 @@ def _time(job: Job) -> str:
     limit = say_duration_briefly(job.walltime) if job.walltime and job.live else ""
     if ran is None:
         return limit
+    if job.live and ran > MINUTE:  # the row is drawn again only once a minute
+        ran -= ran % MINUTE
     return say_duration_briefly(ran) + (f" / {limit}" if limit else "")

@@ -18,7 +18,7 @@ from jobs.models import Cluster
 from jobs.models.statistics import LoadSample, Use
 from jobs.queries.console_charts import charts
 from jobs.services import statistics
-from jobs.views.console.overview import _ANYONE, short_reason
+from jobs.views.filter_words import cause_words
 from tests.portal.scheduler import ADMIN_HELD, FAILED, FINISHED, HELD, RUNNING, WAITING
 from tests.portal.test_pages import MARKUP, fill
 
@@ -150,7 +150,7 @@ def test_nothing_is_counted_while_nothing_changes_and_a_killed_count_is_taken_up
 
 @pytest.mark.parametrize("cause", Cause)
 def test_every_cause_has_words_that_need_no_job(cause):
-    assert cause is Cause.UNKNOWN or short_reason("slurm", Diagnosis(cause), NativeReason(), _ANYONE)
+    assert cause_words(cause)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from jobs.domain.inventory import Access, QueueInfo
 from jobs.domain.units import DAY
 from jobs.models import Command, CommandItem, Job
 from jobs.queries import audit
-from jobs.schedulers.errors import Refused
+from jobs.schedulers.errors import Refused, TimedOut
 from tests.portal.scheduler import ADMIN_HELD, FAILED, RUNNING, WAITING
 
 SECRET = "hunter2"
@@ -224,3 +224,25 @@ def test_the_log_never_shows_a_script_or_an_answer_that_may_quote_one(site, sche
     for page in ("", *(f"{command.pk}/" for command in Command.objects.all())):
         assert SECRET not in client.get(f"/console/audit/{page}").text
     assert exported(client, q=SECRET) == []
+
+
+def test_a_move_leaves_alone_the_jobs_that_could_never_start_there(site, scheduler, olga):
+    fits, too_long = (site.synced(request={"queue": "long", "walltime": time}) for time in (60, 2 * DAY))
+    warned = confirm(site, on_all(site, "move"), value="short", reason="Its node is dead")
+    assert "It could never start in queue short. It asks for 2 days, and queue short allows 4 hours." in warned.text
+    confirm(site, warned, value="short", reason="Its node is dead")
+    assert [site.job(job.native_id).queue for job in (fits, too_long)] == ["short", "long"]
+
+
+def test_a_large_action_shows_its_progress_and_stops_once_the_scheduler_fails(site, scheduler, olga, monkeypatch):
+    def second_call():
+        pages.append(olga.get("/console/jobs/").text)
+        raise TimedOut("No answer.")
+
+    monkeypatch.setattr("jobs.services.execution._LEAST_STEP", 2)
+    pages, _ = [], [scheduler.add() for _ in range(5)]
+    site.sync()
+    scheduler.after["act"] = lambda: scheduler.before.update(act=second_call)
+    confirm(site, on_all(site, "hold"), reason="Too many")
+    assert "4 of 5 jobs" in pages[0]
+    assert (Command.objects.get().tally(), scheduler.count("act")) == ({"done": 2, "sent": 2, "failed": 1}, 2)

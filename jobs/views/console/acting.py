@@ -10,6 +10,7 @@ from jobs.queries import commands
 from jobs.queries.console_filter import TROUBLES, ConsoleFilter
 from jobs.views.bulk import LABELS, can_act
 from jobs.views.console.access import overseen, require_valid
+from jobs.views.filter_words import filter_words
 from jobs.views.live import live_page
 from jobs.views.rows import COLUMNS, rows_of
 
@@ -37,7 +38,7 @@ def jobs(request: HttpRequest) -> HttpResponse:
         plain = "Stuck jobs" if chosen["stuck"] else "Jobs"
         return {
             "title": TROUBLES[chosen["trouble"]].title if chosen["trouble"] else plain,
-            "filters": [(name, request.GET[name]) for name in _NAMED_FILTERS if chosen[name]],
+            "filters": [filter_words(name, request.GET.get(name, "")) for name in _NAMED_FILTERS if chosen[name]],
             "cluster": listing.clusters.get(chosen["cluster"]),
             "counts": counts,
             "actions": [(name, label) for name, label in LABELS.items() if able and name in suited],

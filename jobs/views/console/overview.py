@@ -7,16 +7,16 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from jobs.domain.causes import Cause, Diagnosis, NativeReason
+from jobs.domain.causes import Cause, Diagnosis
 from jobs.domain.states import Phase
 from jobs.explain.catalogue import entry_for
-from jobs.explain.explanation import short_reason
 from jobs.models import Cluster
 from jobs.models.statistics import DAYS_KEPT, CauseCount, Census
 from jobs.queries import commands
 from jobs.queries.console_charts import charts
 from jobs.views.bulk import LABELS, can_act
 from jobs.views.console.access import overseen
+from jobs.views.filter_words import cause_words
 from jobs.views.live import live_page
 from jobs.web.inputs import number
 
@@ -32,7 +32,6 @@ _LIKELY_REMEDY = {
     Cause.NODE_FAULT: "release",
     Cause.LAUNCH_FAILED: "release",
 }
-_ANYONE = {"you": "its owner", "your": "its owner's"}
 
 
 @require_safe
@@ -62,15 +61,14 @@ def overview(request: HttpRequest) -> HttpResponse:
 
 
 def _cause_row(cluster: Cluster, count: CauseCount, *, stuck: bool) -> dict[str, Any]:
-    diagnosis = Diagnosis(count.cause)
     remedy = _LIKELY_REMEDY.get(count.cause) if count.phase in (Phase.WAITING, Phase.HELD) else None
     if remedy == "release" and count.phase is not Phase.HELD:
         remedy = None
     only_stuck = {"stuck": 1} if stuck else {}
     return {
         "group": count,
-        "words": short_reason(cluster.scheduler, diagnosis, NativeReason(), _ANYONE) or "Another reason",
-        "who": entry_for(cluster.scheduler, diagnosis).who_can_act,
+        "words": cause_words(count.cause),
+        "who": entry_for(cluster.scheduler, Diagnosis(count.cause)).who_can_act,
         "query": urlencode({"cluster": cluster.pk, **only_stuck, "cause": count.cause, "phase": count.phase}),
         "remedies": [(remedy, LABELS[remedy])] if remedy else [],
     }
