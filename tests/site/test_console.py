@@ -123,14 +123,14 @@ def test_an_operator_moves_the_jobs_that_can_never_start(centre, slurm, page):
 def test_an_operator_finds_a_dead_node_and_the_job_that_it_threw_off(centre, slurm, page):
     native_id = slurm.run("alice", "sbatch", "--parsable", "-Jtrain", "-pgpu", "--wrap=sleep 1h").stdout.strip()
     job = centre.operator.wait(centre.operator.find(native_id), phase="running")["id"]
-    slurm.run("root", "scontrol", "update", "NodeName=gpu1", "State=DOWN", "Reason=Not responding")
+    slurm.run("root", "scontrol", "update", "NodeName=gpu1", "State=DOWN", "Reason=fan failure")
     centre.operator.wait(job, cause="nodes_unavailable")
     centre.log_in(page, "olga")
     page.get_by_role("link", name="Console").click()
     expect(page.get_by_role("link", name="Queue gpu has no node in service")).to_be_visible()
-    page.get_by_role("row", name="gpu1 Down Not responding").get_by_role("link").click()
+    page.get_by_role("row", name="gpu1 Down fan failure").get_by_role("link").click()
     page.get_by_role("link", name="train").click()
-    expect(page.locator("#verdict")).to_contain_text("Out of service: gpu1 (Not responding)")
+    expect(page.locator("#verdict")).to_contain_text("Out of service: gpu1 (fan failure)")
     expect(page.locator(".timeline")).to_contain_text("Started on gpu1")
 
 
