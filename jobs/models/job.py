@@ -25,6 +25,8 @@ from jobs.schedulers.contract import Analysis, Target
 
 RECENT = timedelta(hours=24)
 SORT_COLUMNS = ("submitted_at", "name", "phase", "queue", "cores", "memory", "walltime")
+LABELS = ("name", "comment", "directory")  # a job may have none
+GROUPINGS = (*LABELS, "owner")
 
 
 def moment(epoch: int | None) -> datetime | None:
@@ -168,6 +170,15 @@ class Job(models.Model):
             *(
                 models.Index(fields=[column, "id"], condition=Q(recent=True), name=f"job_by_{column}")
                 for column in SORT_COLUMNS
+            ),
+            # With no id in them, PostgreSQL stores each distinct entry once.
+            *(
+                models.Index(
+                    fields=[column, "phase", "attention", "cluster", "recent"],
+                    condition=Q(recent=True),
+                    name=f"job_groups_{column}",
+                )
+                for column in GROUPINGS
             ),
         ]
 

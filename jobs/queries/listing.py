@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -12,7 +13,7 @@ from typing import Any
 import msgspec
 from django import forms
 from django.core.cache import cache
-from django.db.models import Count, Max, Q
+from django.db.models import Count, Func, IntegerField, Max, Q, Window
 from django.utils import timezone
 
 from jobs.domain.causes import Cause
@@ -20,13 +21,11 @@ from jobs.domain.states import Phase, State
 from jobs.explain.hosts import MOST_NAMED, short_names
 from jobs.models import Cluster, Job
 from jobs.models.fields import choices
-from jobs.models.job import RECENT, SORT_COLUMNS, JobQuerySet
+from jobs.models.job import GROUPINGS, LABELS, RECENT, SORT_COLUMNS, JobQuerySet
 
 PAGE_SIZE = 50
 _LARGEST_PAGE = 900
 MOST_GROUPS = 200
-LABELS = ("name", "comment", "directory")  # a job may have none
-GROUPINGS = (*LABELS, "owner")
 DEFAULT_SORT = "-submitted_at"
 
 _EXACT = ("cluster", "owner", "queue", "account", "cause", "subject", "state", "native_id", "template", *LABELS)
@@ -60,6 +59,14 @@ class Group:
     @property
     def total(self) -> int:
         return sum(self.by_phase.values())
+
+
+class _SumOfCounts(Func):
+    """Django's Sum refuses an aggregate, though over a window SQL allows it."""
+
+    template = "SUM(COUNT(*))"
+    window_compatible = True
+    output_field = IntegerField()
 
 
 def _text() -> forms.CharField:
@@ -198,12 +205,13 @@ class JobFilter(forms.Form):
         column = self.cleaned_data["group"]
 
         def group() -> list[Group]:
-            phases = {phase.value: Count("phase", filter=Q(phase=phase)) for phase in Phase}
-            rows = self.matching().values_list(column).annotate(size=Count("*"), newest=Max("pk"), **phases)
-            return [
-                Group(value, {phase: number for phase, number in zip(Phase, numbers, strict=True) if number})
-                for value, _, _, *numbers in rows.order_by("-size", "-newest")[: MOST_GROUPS + 1]
-            ]
+            by_phase = self.matching().values_list(column, "phase").annotate(number=Count("*"))
+            largest = by_phase.alias(size=Window(_SumOfCounts(), partition_by=column)).order_by("-size", column)
+            found: dict[str, dict[str, int]] = defaultdict(dict)
+            for value, phase, number in largest[: (MOST_GROUPS + 1) * len(Phase)]:
+                found[value][phase] = number
+            groups = [Group(value, {p: numbers[p] for p in Phase if p in numbers}) for value, numbers in found.items()]
+            return groups[: MOST_GROUPS + 1]
 
         return self._remembered(group, self._key("groups"))
 

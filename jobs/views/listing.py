@@ -13,10 +13,10 @@ from jobs.domain.batching import batches
 from jobs.domain.states import Phase
 from jobs.formats.spreadsheet import csv_lines
 from jobs.models import Queue
-from jobs.models.job import SORT_COLUMNS
+from jobs.models.job import GROUPINGS, LABELS, SORT_COLUMNS
 from jobs.queries import commands
 from jobs.queries.export import export_rows
-from jobs.queries.listing import GROUPINGS, LABELS, MOST_GROUPS, JobFilter
+from jobs.queries.listing import MOST_GROUPS, JobFilter
 from jobs.views.bulk import BULK_ACTIONS, OPERATOR_BULK_ACTIONS
 from jobs.views.errors import error_page
 from jobs.views.examples import EXAMPLES
