@@ -1,4 +1,5 @@
 // Keeps a page up to date. A redraw never loses ticks, focus, scroll, open folds or typed text.
+import { secondsSince, showTimes } from "./clock.js";
 import { remember, restore } from "./viewstate.js";
 
 const BUSY = 250, VISIBLE = 1000, HIDDEN = 15000; // milliseconds between polls
@@ -25,7 +26,7 @@ function schedule() {
 
 function showAges(header) {
   for (const [cluster, time] of (header ?? "").split(",").map((pair) => pair.split("="))) {
-    const seconds = Math.max(0, Math.round((Date.now() - Date.parse(time)) / 1000));
+    const seconds = Math.max(0, Math.round(secondsSince(time)));
     const age = document.querySelector(`[data-synced="${cluster}"]`);
     if (!age) continue;
     const [count, unit] = seconds < 90 ? [seconds, "s"] : seconds < 5400 ? [seconds / 60, "min"] : [seconds / 3600, "h"];
@@ -64,6 +65,7 @@ if (live) {
   on("htmx:afterRequest", ({ xhr, successful }) => {
     if (successful) away.hidden = true;
     if (xhr.status === 204) live.dataset.version = xhr.getResponseHeader("X-Version") ?? live.dataset.version;
+    showTimes(xhr.getResponseHeader("Date"));
     showAges(xhr.getResponseHeader("X-Synced"));
     schedule();
   });

@@ -79,9 +79,10 @@ def news(user: AbstractBaseUser | AnonymousUser, job: Job | None = None) -> list
     return summaries(found[:1] + [command for command in found[1:] if command.open])
 
 
-def last_touched(user: AbstractBaseUser | AnonymousUser) -> float:
+def news_stamp(user: AbstractBaseUser | AnonymousUser) -> str:
+    """Differs once a command of theirs has moved on, or its news has expired."""
     latest = Command.objects.filter(user=user.pk or 0).aggregate(at=Max("touched_at"))["at"]
-    return latest.timestamp() if latest else 0
+    return f"{latest.timestamp()}{'+' * (latest >= timezone.now() - NEWS_FOR)}" if latest else ""
 
 
 def under_way(jobs: Sequence[Job]) -> dict[int | None, str]:

@@ -220,10 +220,13 @@ class JobFilter(forms.Form):
         return self.order.removeprefix("-")
 
     def own_stamp(self) -> str:
-        """Differs once any of the viewer's own recent jobs has been written, or a cluster's health has changed."""
+        """Differs once any of the viewer's own recent jobs has been written or aged, or a cluster's health has changed."""
         own = Job.objects.visible(self.clusters, own=True).filter(recent=True)
-        written = list(own.values_list("cluster").annotate(Max("changed")).order_by("cluster"))
-        return _digest(written, [(c.stale, c.problem, c.warning, c.standing) for c in self.clusters.values()])[:16]
+        written = list(own.values_list("cluster").annotate(Max("changed"), Count("*")).order_by("cluster"))
+        health = [
+            (c.stale, not c.synced_at, c.problem, c.warning, c.standing, c.wording) for c in self.clusters.values()
+        ]
+        return _digest(written, health)[:16]
 
     @cached_property
     def _counts_key(self) -> str:

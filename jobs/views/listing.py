@@ -54,7 +54,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
         return _senseless(request, listing)
 
     def stamp() -> str:
-        return f"{listing.own_stamp()}-{commands.last_touched(request.user)}"
+        return f"{listing.own_stamp()}-{commands.news_stamp(request.user)}"
 
     # On a site some job changes at every sync, and few of those are this user's.
     few = settings.SITE_MODE and not any(listing.cleaned_data[name] for name in _WITH_TASKS)

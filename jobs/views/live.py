@@ -1,7 +1,6 @@
 """Pages that keep themselves up to date. A poll that finds nothing new costs a few small queries."""
 
 import secrets
-import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 
 from jobs.models import Cluster
 from jobs.services.commands import Sender
@@ -16,8 +16,9 @@ from jobs.web.inputs import served
 
 # Milliseconds.
 POLL_EVERY, SITE_POLL_EVERY = 1000, 5000
-# Running times and "2 minutes ago" move on with no change in any job.
+# A page ages with no change in any job, as when its data goes stale. One with a stamp is only checked that often.
 _REDRAW_SECONDS = 60
+_STAMP_MINUTES = 10  # for what a stamp cannot see, such as another person's command that came to nothing
 
 Pulse = tuple[int, int, datetime | None]  # a cluster's id, revision and last sync
 
@@ -43,7 +44,7 @@ def live_page(
     """
     pulses = [(cluster.pk, cluster.revision, cluster.synced_at) for cluster in served(request).values()]
     had_stamp = request.headers.get("X-Version", "").partition("~")[2]
-    own = f"{_minute(request)}-{stamp()}" if stamp else ""
+    own = f"{_minute(request) // _STAMP_MINUTES}-{stamp()}" if stamp else ""
     version = f"{_revisions(request, pulses)}~{own}"
     if own and own == had_stamp:
         response = HttpResponse(status=204)
@@ -68,7 +69,7 @@ def nothing_new(request: HttpRequest) -> HttpResponse | None:
 
 def _minute(request: HttpRequest) -> int:
     """Each user's turns at another second."""
-    return (int(time.time()) + (request.user.pk or 0)) // _REDRAW_SECONDS
+    return (int(timezone.now().timestamp()) + 7 * (request.user.pk or 0)) // _REDRAW_SECONDS
 
 
 def _revisions(request: HttpRequest, pulses: Sequence[Pulse]) -> str:

@@ -86,6 +86,7 @@ def _time(job: Job) -> str:
     limit = say_duration_briefly(job.walltime) if job.walltime and job.live else ""
     if ran is None:
         return limit
-    if job.live and ran > MINUTE:  # the row is drawn again only once a minute
-        ran -= ran % MINUTE
-    return say_duration_briefly(ran) + (f" / {limit}" if limit else "")
+    if not job.live or job.started_at is None:
+        return say_duration_briefly(ran)
+    so_far = say_duration_briefly(ran - ran % MINUTE or ran)
+    return f'<span data-since="{job.started_at.isoformat()}">{so_far}</span>' + (f" / {limit}" if limit else "")

@@ -170,3 +170,27 @@ def test_everyones_counts_follow_the_rows_only_where_a_script_will_ask_for_them(
 def test_a_poll_tells_nothing_to_one_who_has_logged_out(site):
     poll = {"HX-Request": "true", "X-Version": site.client.get("/jobs/")["X-Version"]}
     assert [site.log_in(None).get(path, headers=poll).get("X-Synced") for path in ("/jobs/", "/login/")] == [None, None]
+
+
+def test_a_users_list_at_a_site_is_drawn_again_only_for_what_it_shows(site, scheduler, later, monkeypatch):
+    def redrawn():
+        reply = site.client.get("/jobs/", headers={"HX-Request": "true", "X-Version": versions[-1]})
+        versions.append(reply["X-Version"])
+        return reply.status_code == 200
+
+    monkeypatch.setattr("jobs.views.live._STAMP_MINUTES", 10**12)
+    versions = [site.client.get("/jobs/")["X-Version"]]
+    site.sync()
+    assert redrawn()  # it no longer says that the queue has not been read
+    job = site.synced()
+    assert redrawn()
+    later(minutes=2)
+    site.synced(owner="bob")
+    assert not redrawn()
+    site.command(f"jobs/{job.pk}/hold")
+    assert redrawn()
+    later(minutes=1)
+    site.sync()
+    assert redrawn()  # without the news of that command
+    later(minutes=5)
+    assert redrawn()  # with a warning that its data is stale
