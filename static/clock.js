@@ -12,7 +12,7 @@ function relative(seconds) {
 
 function brief(seconds) {
   if (seconds < MINUTE) return `${Math.floor(seconds)}s`;
-  const parts = [[seconds / DAY, "d"], [(seconds % DAY) / HOUR, "h"], [(seconds % HOUR) / MINUTE, "m"]].map(([count, unit]) => count >= 1 && Math.floor(count) + unit);
+  const parts = [[seconds / DAY, "d"], [(seconds % DAY) / HOUR, "h"], [(seconds % HOUR) / MINUTE, "m"]].map(([count, unit]) => count >= 1 && Math.floor(count).toLocaleString("en") + unit);
   return parts.slice(parts.findIndex(Boolean)).slice(0, 2).filter(Boolean).join(" ");
 }
 

@@ -222,7 +222,7 @@ class JobFilter(forms.Form):
     def own_stamp(self) -> str:
         """Differs once any of the viewer's own recent jobs has been written or aged, or a cluster's health has changed."""
         own = Job.objects.visible(self.clusters, own=True).filter(recent=True)
-        written = list(own.values_list("cluster").annotate(Max("changed"), Count("*")).order_by("cluster"))
+        written = list(own.values_list("cluster").annotate(Max("changed"), jobs=Count("*")).order_by("cluster"))
         health = [
             (c.stale, not c.synced_at, c.problem, c.warning, c.standing, c.wording) for c in self.clusters.values()
         ]
