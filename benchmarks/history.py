@@ -14,6 +14,7 @@ _ENDED = {
     "cause": "''",
     "diagnosis": "NULL",
     "shape": "NULL",
+    "nodes": "' n' || (1 + (copy * 7919 + id) %% 10000) || ' '",
     **dict.fromkeys(("recent", "in_queue", "stuck", "attention"), "false"),
     "changed": "0",
     "observed": "0",

@@ -17,6 +17,7 @@ from jobs.views.live import SITE_POLL_EVERY
 EVERYONES = (
     *("/jobs/", "/jobs/?phase=held", "/jobs/?sort=name", "/jobs/?sort=-memory&queue=long", "/jobs/?owner=user7"),
     *("/jobs/?q=step-17", "/jobs/?q=nothing", "/jobs/?group=name", "/jobs/?group=directory", "/jobs/?older=1"),
+    *("/jobs/?group=owner", "/jobs/?node=n17", "/jobs/?node=n17&older=1"),
     *("/api/v1/jobs", "/console/", "/clusters/1/"),
 )
 OWN = ("/jobs/", "/jobs/?q=step&sort=name", "/jobs/?older=1&q=nothing", "/attention/", "/jobs/new/")
@@ -81,35 +82,40 @@ def bulk(port: int, jobs: Sequence[Job], bare_command: Callable[[str, Sequence[s
         report(f"{action} {len(jobs):,} jobs", milliseconds(lambda: send(action)), baseline)  # noqa: B023
 
 
-def tabs(port: int, users: Sequence[str], scheduler_calls: Callable[[], int]) -> None:
-    """Users open their lists over one minute, and the next is measured. Each polls as the page's script would."""
-    times: list[float] = []
+def tabs(port: int, users: Sequence[str], scheduler_calls: Callable[[], int], change: Callable[[], object]) -> None:
+    """Users open their lists over one minute. Two are measured, then two more in which `change` comes every 30 s."""
+    polls: list[tuple[float, float]] = []  # when, and how long
     errors: list[Exception] = []
 
-    def keep_open(browser: Browser, start: float) -> None:
+    def keep_open(browser: Browser) -> None:
         time.sleep(random.uniform(0, 55))
         version = ""
-        while (began := time.monotonic()) < start + 60:
+        while (began := time.monotonic()) < start + 240:
             try:
                 version = browser.poll("/jobs/", version).headers["X-Version"]
             except (OSError, RuntimeError) as error:
                 errors.append(error)
-            if began >= start:
-                times.append(1000 * (time.monotonic() - began))
+            polls.append((began - start, 1000 * (time.monotonic() - began)))
             time.sleep(SITE_POLL_EVERY / 1000)
 
-    def calls_in_a_minute() -> int:
+    def calls_in_two_minutes() -> int:
         before = scheduler_calls()
-        time.sleep(60)
+        time.sleep(120)
         return scheduler_calls() - before
 
     browsers = [Browser(port, name) for name in users]
-    idle, start = calls_in_a_minute(), time.monotonic() + 60
+    idle, start = calls_in_two_minutes(), time.monotonic() + 60
     with ThreadPoolExecutor(len(browsers)) as pool:
-        kept_open = [pool.submit(keep_open, browser, start) for browser in browsers]
+        kept_open = [pool.submit(keep_open, browser) for browser in browsers]
         time.sleep(start - time.monotonic())
-        busy = calls_in_a_minute()
+        busy = calls_in_two_minutes()
+        while time.monotonic() < start + 240:
+            change()
+            time.sleep(30)
     for tab in kept_open:
         tab.result()
-    report(f"p95 of {len(times):,} polls by {len(users)} tabs; {len(errors)} errors", percentile(times))
-    print(f"  median {statistics.median(times):.1f} ms; scheduler calls: {busy}, and {idle} in a minute with no tab")
+    for label, first in (("no job changing", 0), ("jobs changing", 120)):
+        times = [taken for began, taken in polls if first <= began < first + 120]
+        report(f"p95 of {len(times):,} polls by {len(users)} tabs, {label}", percentile(times))
+        report("... their median", statistics.median(times))
+    print(f"  {len(errors)} errors; scheduler calls: {busy}, and {idle} in two minutes with no tab")

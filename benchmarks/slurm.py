@@ -109,7 +109,10 @@ def _in_use(slurm: TestCluster, centre: Centre, jobs: int) -> None:
         site_pages.clicks(centre.port, bare_click, ", during syncs")
     site_pages.bulk(centre.port, list(Job.objects.filter(phase="waiting").only("native_id")[:10_000]), bare_bulk)
     centre.start("beat")
-    site_pages.tabs(centre.port, USERS, calls)
+    # 1% of every user's jobs, so that every tab must be drawn again.
+    some = list(Job.objects.filter(phase="waiting").order_by("pk").values_list("native_id", flat=True))[::100]
+    verbs = itertools.cycle(("hold", "release"))
+    site_pages.tabs(centre.port, USERS, calls, lambda: bare_bulk(next(verbs), some))
     if "Traceback" in centre.log():
         raise RuntimeError(centre.log()[-5000:])
 

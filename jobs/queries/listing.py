@@ -220,7 +220,7 @@ class JobFilter(forms.Form):
         return self.order.removeprefix("-")
 
     def own_stamp(self) -> str:
-        """Differs once any of the viewer's own recent jobs has been written or aged, or a cluster's health has changed."""
+        """Differs once one of the viewer's recent jobs has been written or has aged, or a cluster's health differs."""
         own = Job.objects.visible(self.clusters, own=True).filter(recent=True)
         written = list(own.values_list("cluster").annotate(Max("changed"), jobs=Count("*")).order_by("cluster"))
         health = [

@@ -1,5 +1,6 @@
-"""Pages that keep themselves up to date. A poll that finds nothing new costs a few small queries."""
+"""Pages that keep themselves up to date. A poll that finds nothing new costs one small query."""
 
+import re
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
@@ -9,6 +10,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
+from django.utils.crypto import constant_time_compare, salted_hmac
 
 from jobs.models import Cluster
 from jobs.services.commands import Sender
@@ -19,6 +21,7 @@ POLL_EVERY, SITE_POLL_EVERY = 1000, 5000
 # A page ages with no change in any job, as when its data goes stale. One with a stamp is only checked that often.
 _REDRAW_SECONDS = 60
 _STAMP_MINUTES = 10  # for what a stamp cannot see, such as another person's command that came to nothing
+_VERSION = re.compile(r"(([0-9]{1,3})\.[0-9a-f]+)~")
 
 Pulse = tuple[int, int, datetime | None]  # a cluster's id, revision and last sync
 
@@ -44,8 +47,10 @@ def live_page(
     """
     pulses = [(cluster.pk, cluster.revision, cluster.synced_at) for cluster in served(request).values()]
     had_stamp = request.headers.get("X-Version", "").partition("~")[2]
-    own = f"{_minute(request) // _STAMP_MINUTES}-{stamp()}" if stamp else ""
-    version = f"{_revisions(request, pulses)}~{own}"
+    # Each user's minute turns at another second.
+    offset = 7 * (request.user.pk or 0) % (_REDRAW_SECONDS * _STAMP_MINUTES)
+    own = f"{_minute(offset) // _STAMP_MINUTES}-{stamp()}" if stamp else ""
+    version = f"{_signed(request, offset, pulses)}~{own}"
     if own and own == had_stamp:
         response = HttpResponse(status=204)
     else:
@@ -58,22 +63,27 @@ def live_page(
 
 
 def nothing_new(request: HttpRequest) -> HttpResponse | None:
-    """The answer to a poll, if no cluster has changed. Any user may know that, so no role is looked up."""
+    """The answer to a poll, if no cluster has changed.
+
+    Looking up its user would cost more than all the rest. A version that still holds was given to this very session,
+    when it was logged in, less than a minute ago.
+    """
     version = request.headers.get("X-Version", "")
-    if "~" not in version or request.method != "GET" or not request.user.is_authenticated:
+    if request.method != "GET" or not (given := _VERSION.match(version)):
         return None
     pulses = list(Cluster.objects.filter(active=True).order_by("pk").values_list("pk", "revision", "synced_at"))
-    unchanged = version.partition("~")[0] == _revisions(request, pulses)
+    unchanged = constant_time_compare(given[1], _signed(request, int(given[2]), pulses))
     return _dated(HttpResponse(status=204), version, pulses) if unchanged else None
 
 
-def _minute(request: HttpRequest) -> int:
-    """Each user's turns at another second."""
-    return (int(timezone.now().timestamp()) + 7 * (request.user.pk or 0)) // _REDRAW_SECONDS
+def _minute(offset: int) -> int:
+    return (int(timezone.now().timestamp()) + offset) // _REDRAW_SECONDS
 
 
-def _revisions(request: HttpRequest, pulses: Sequence[Pulse]) -> str:
-    return "-".join(map(str, [_minute(request), *(revision for _, revision, _ in pulses)]))
+def _signed(request: HttpRequest, offset: int, pulses: Sequence[Pulse]) -> str:
+    session = request.COOKIES.get(settings.SESSION_COOKIE_NAME)
+    state = (session, offset, _minute(offset), [(pk, revision) for pk, revision, _ in pulses])
+    return f"{offset}.{salted_hmac('version', repr(state), algorithm='sha256').hexdigest()[:32]}"
 
 
 def _dated(response: HttpResponse, version: str, pulses: Sequence[Pulse]) -> HttpResponse:

@@ -13,23 +13,38 @@ from jobs.services import clusters
 from jobs.views.live import nothing_new
 from jobs.web.inputs import served
 
+Handler = Callable[[HttpRequest], HttpResponse]
 
-def viewer(handle: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+
+def empty_polls(handle: Handler) -> Handler:
+    """Comes before the login's middleware."""
+
     def middleware(request: HttpRequest) -> HttpResponse:
-        if "X-Hidden" not in request.headers:  # a tab in the background is not in use
-            clusters.note_use()
+        response = nothing_new(request)
+        return handle(request) if response is None else _seen(request, response)
+
+    return middleware
+
+
+def viewer(handle: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponse:
         try:
             zone = ZoneInfo(request.COOKIES.get("zone") or settings.VIEWER_TIME_ZONE)
         except ZoneInfoNotFoundError, ValueError, OSError:
             zone = ZoneInfo("UTC")
         with timezone.override(zone):
-            response = nothing_new(request) or handle(request)
-        # A page holds one-time tokens, and the same address gives a page or a fragment.
-        response.headers.setdefault("Cache-Control", "no-cache, private")
-        response.headers["Vary"] = "HX-Request, Cookie"
-        return response
+            return _seen(request, handle(request))
 
     return middleware
+
+
+def _seen(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+    if "X-Hidden" not in request.headers:  # a tab in the background is not in use
+        clusters.note_use()
+    # A page holds one-time tokens, and the same address gives a page or a fragment.
+    response.headers.setdefault("Cache-Control", "no-cache, private")
+    response.headers["Vary"] = "HX-Request, Cookie"
+    return response
 
 
 def chrome(request: HttpRequest) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 import pytest
+from django.contrib.auth.models import User
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from jobs.domain.causes import Cause, Diagnosis, NativeReason
 from jobs.domain.info import Progress, TaskGroup
@@ -194,3 +196,18 @@ def test_a_users_list_at_a_site_is_drawn_again_only_for_what_it_shows(site, sche
     assert redrawn()  # without the news of that command
     later(minutes=5)
     assert redrawn()  # with a warning that its data is stale
+
+
+def test_a_version_spares_the_login_only_for_its_own_session_and_minute(site, later, monkeypatch):
+    def status(client, version):
+        return client.get("/jobs/", headers={"HX-Request": "true", "X-Version": version}).status_code
+
+    now = timezone.now()
+    monkeypatch.setattr(timezone, "now", lambda: now)
+    alice = site.client
+    version = alice.get("/jobs/")["X-Version"]
+    User.objects.update(is_active=False)
+    assert [status(alice, given) for given in (version, f"1{version}", "0.0~", "0.é~")] == [204, 401, 401, 401]
+    assert status(site.log_in(None), version) == 401
+    later(seconds=60)
+    assert status(alice, version) == 401
