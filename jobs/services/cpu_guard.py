@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from jobs.domain.actions import Action
 from jobs.domain.causes import Cause, Diagnosis
@@ -20,8 +20,10 @@ SOONEST, LATEST = 3, 30
 
 
 def guarded_jobs(cluster: Cluster) -> QuerySet[Job]:
-    guarded = Job.objects.filter(cluster=cluster, guarded=True)
-    return Job.objects.filter(Q(pk__in=guarded) | Q(parent__in=guarded), ended_at=None)
+    guarded = Job.objects.filter(cluster=cluster, guarded=True).values("pk")
+    # A union, since for an OR of two subqueries PostgreSQL reads the whole table.
+    with_tasks = guarded.union(Job.objects.filter(parent__in=guarded).values("pk"), all=True)
+    return Job.objects.filter(pk__in=with_tasks, ended_at=None)
 
 
 def enforce(cluster: Cluster, now: datetime) -> datetime | None:

@@ -59,7 +59,9 @@ if SENDS_EMAIL := bool(_given["EMAIL_URL"]):
     MAILERS = {"default": {"BACKEND": _mail["EMAIL_BACKEND"], "OPTIONS": {**_server, "timeout": 20}}}
 
 _database = environ.Env.db_url_config(_given["DATABASE_URL"])
-_database["OPTIONS"] = {"connect_timeout": 5, "options": "-c jit=off", **_database.get("OPTIONS", {})}
+# Live jobs are a small, cached part of a large table. By its defaults, PostgreSQL would read all of it to find them.
+_PLANNER = "-c jit=off -c random_page_cost=1.1"
+_database["OPTIONS"] = {"connect_timeout": 5, "options": _PLANNER, **_database.get("OPTIONS", {})}
 DATABASES = {"default": {**_database, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
 
 _PATIENCE = {"socket_connect_timeout": 2, "socket_timeout": 5}
