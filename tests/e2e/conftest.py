@@ -10,6 +10,7 @@ from jobs.schedulers.transports import DirectTransport
 from tests.cluster import Cluster
 from tests.e2e.portal import Portal, behind, environment
 
+CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser")  # the quickest first
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 SMALL_MACHINE = {"WHYQUEUED_LOCAL_CORES": "2", "WHYQUEUED_LOCAL_MEMORY": "4G"}
 
@@ -19,7 +20,7 @@ expect.set_options(timeout=45_000)
 # Playwright runs an event loop in this thread, beside which Django refuses to use its database.
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not (chromium := next(filter(None, map(shutil.which, CHROMIUMS)), None)):
         pytest.skip("needs Chromium on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)

@@ -3,13 +3,12 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.e2e.looks import LOOKS, faults_of
+from tests.e2e.looks import faults_of
 
 pytestmark = pytest.mark.browser
 
 
-@pytest.mark.parametrize(("theme", "width"), LOOKS)
-def test_axe_finds_nothing_serious_and_no_page_is_wider_than_the_window(page, local, theme, width):
+def test_axe_finds_nothing_serious_and_no_page_is_wider_than_the_window(page, local):
     long_name = "a-long-name-with-no-space-in-it-" * 4
     held = local.wait(local.submit(name=long_name, working_directory="/nowhere"), phase="held")["id"]
     failed = local.wait(local.submit("printf '\\033[31mred\\033[0m\\n' >&2; exit 1", stderr="errors"), phase="failed")[
@@ -26,7 +25,7 @@ def test_axe_finds_nothing_serious_and_no_page_is_wider_than_the_window(page, lo
     paths += ["clusters/1/", "explain/", "convert/", "console/", "notifications/", "nowhere/"]
 
     page.goto(local.link)
-    assert faults_of(page, page.url.removesuffix("jobs/"), paths, theme, width) == []
+    assert faults_of(page, page.url.removesuffix("jobs/"), paths) == []
 
 
 def test_a_job_is_submitted_found_and_released_by_keyboard_alone(page, local):

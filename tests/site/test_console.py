@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from benchmarks import slurm_load
 from tests.cluster import Cluster
-from tests.e2e.looks import LOOKS, faults_of
+from tests.e2e.looks import faults_of
 from tests.e2e.portal import until
 from tests.portal.test_notifications import MailServer
 from tests.site.centre import Centre
@@ -134,14 +134,13 @@ def test_an_operator_finds_a_dead_node_and_the_job_that_it_threw_off(centre, slu
     expect(page.locator(".timeline")).to_contain_text("Started on gpu1")
 
 
-@pytest.mark.parametrize(("theme", "width"), LOOKS)
-def test_axe_finds_nothing_serious_on_a_sites_own_pages(centre, slurm, page, theme, width):
+def test_axe_finds_nothing_serious_on_a_sites_own_pages(centre, slurm, page):
     job = centre.operator.find(slurm.run("bob", "sbatch", "--parsable", "-pshort", "-t1-0", "--wrap=:").stdout.strip())
     command = centre.operator.command(f"jobs/{job}/hold", {"reason": "To look at it"})["id"]
     policy = centre.python("print(Policy.objects.create(cluster_id=1, name='Strict', text='HOLD = true').pk)")
     console = ["", "jobs/?stuck=1", f"jobs/{job}/as-owner/", "audit/", f"audit/{command}/", "wording/"]
     console += ["policies/", "policies/new/", f"policies/{policy}/"]
     paths = ["jobs/", f"jobs/{job}/", "account/", "notifications/choices/", *(f"console/{path}" for path in console)]
-    assert faults_of(page, f"{centre.url}/", ["login/"], theme, width) == []
+    assert faults_of(page, f"{centre.url}/", ["login/"]) == []
     centre.log_in(page, "olga")
-    assert faults_of(page, f"{centre.url}/", paths, theme, width) == []
+    assert faults_of(page, f"{centre.url}/", paths) == []
