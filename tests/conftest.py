@@ -19,6 +19,11 @@ def shared():
     return folder
 
 
+def pytest_xdist_auto_num_workers(config):
+    """Real daemons need the cores. Without them, some test is always waiting for a process."""
+    return 3 if config.option.markexpr == "not cluster" or cluster.unavailable() else 2
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cluster") and (why := cluster.unavailable()):
         pytest.skip(f"needs the test cluster: {why}")

@@ -28,7 +28,8 @@ def guarded_jobs(cluster: Cluster) -> QuerySet[Job]:
 
 def enforce(cluster: Cluster, now: datetime) -> datetime | None:
     """Call it on fresh samples. Returns when to take the next."""
-    jobs = guarded_jobs(cluster)
+    if not (jobs := guarded_jobs(cluster)).exists():
+        return None
     pause = float(LATEST)
     running = jobs.filter(state=State.RUNNING, array=None, awaited_since=None).select_related("parent")
     drifts = Drift.objects.filter(job__in=running).in_bulk()
@@ -44,7 +45,7 @@ def enforce(cluster: Cluster, now: datetime) -> datetime | None:
         if ceiling and is_past(ceiling, samples, int(now.timestamp()), first_run=not job.info.restarts):
             _end(job, ceiling, used)
         pause = min(pause, (ceiling - used) / max(job.cores, 1))
-    return now + timedelta(seconds=max(pause, SOONEST)) if jobs.exists() else None
+    return now + timedelta(seconds=max(pause, SOONEST))
 
 
 def _end(job: Job, ceiling: int, used: int) -> None:

@@ -49,17 +49,34 @@ def migrated(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def local(tmp_path, migrated):
-    """Jobs have their home in `tmp_path`."""
-    shutil.copytree(migrated, tmp_path / "data")
-    (tmp_path / "data").chmod(0o755)  # the portal must make it private
-    portal = Portal(tmp_path / "data", "--scheduler", "local", env={**SMALL_MACHINE, "HOME": str(tmp_path)})
+def _local_portal(home, migrated):
+    shutil.copytree(migrated, home / "data")
+    (home / "data").chmod(0o755)  # the portal must make it private
+    portal = Portal(home / "data", "--scheduler", "local", env={**SMALL_MACHINE, "HOME": str(home)})
+    portal.home = home
     try:
         with portal:
             yield portal
     finally:
         LocalAdapter(DirectTransport(), str(portal.data_dir / "local")).shut_down()
+
+
+@pytest.fixture
+def local(tmp_path, migrated):
+    """A portal with no job yet, which a test may stop."""
+    yield from _local_portal(tmp_path, migrated)
+
+
+@pytest.fixture(scope="module")
+def local_portal(tmp_path_factory, migrated):
+    yield from _local_portal(tmp_path_factory.mktemp("local"), migrated)
+
+
+@pytest.fixture
+def on_local(local_portal):
+    """The module's portal, left with no live job."""
+    yield local_portal
+    local_portal.cancel_all()
 
 
 def _site(scheduler):

@@ -24,7 +24,10 @@ AWKWARD = ["two  words", 'it\'s "quoted"', "$(id) `id` $HOME", "two\nlines\n", "
 SHOW = 'printf \'%s\\0\' "$@" "$A" "$B"'
 live_schedulers = pytest.mark.parametrize(
     "portal",
-    ["local", *(pytest.param(f"on_{name}", marks=pytest.mark.cluster) for name in ("slurm", "htcondor", "gridengine"))],
+    [
+        "on_local",
+        *(pytest.param(f"on_{name}", marks=pytest.mark.cluster) for name in ("slurm", "htcondor", "gridengine")),
+    ],
     indirect=True,
 )
 
@@ -111,15 +114,15 @@ def test_a_posix_limit_sends_sigxcpu_and_is_explained(portal):
     assert "CPU" in job["explanation"]["headline"]
 
 
-def test_a_huge_log_opens_at_its_end_and_a_pipe_hangs_nothing(local, tmp_path):
-    job = local.wait(local.submit("echo start", stdout="log"), state="Finished")["id"]
-    assert local.request("GET", f"/jobs/{job}/stdout/download/").text == "start\n"
-    os.truncate(tmp_path / "log", 10**10)
-    with (tmp_path / "log").open("a") as log:
+def test_a_huge_log_opens_at_its_end_and_a_pipe_hangs_nothing(on_local):
+    job = on_local.wait(on_local.submit("echo start", stdout="log"), state="Finished")["id"]
+    assert on_local.request("GET", f"/jobs/{job}/stdout/download/").text == "start\n"
+    os.truncate(on_local.home / "log", 10**10)
+    with (on_local.home / "log").open("a") as log:
         log.write("the <end>\n")
-    assert "the &lt;end&gt;" in local.request("GET", f"/jobs/{job}/stdout/").text
-    assert "start" in local.request("GET", f"/jobs/{job}/stdout/?before=100").text
+    assert "the &lt;end&gt;" in on_local.request("GET", f"/jobs/{job}/stdout/").text
+    assert "start" in on_local.request("GET", f"/jobs/{job}/stdout/?before=100").text
     for special in (os.mkfifo, lambda path: path.symlink_to("/dev/zero")):
-        (tmp_path / "log").unlink()
-        special(tmp_path / "log")
-        assert "not a regular file" in local.request("GET", f"/jobs/{job}/stdout/").text
+        (on_local.home / "log").unlink()
+        special(on_local.home / "log")
+        assert "not a regular file" in on_local.request("GET", f"/jobs/{job}/stdout/").text

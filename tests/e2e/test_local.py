@@ -17,11 +17,11 @@ def whyqueued(*arguments, **env):
 
 
 @pytest.mark.browser
-def test_a_job_is_held_released_suspended_resumed_and_ends_with_its_exit_code(page, local, tmp_path):
+def test_a_job_is_held_released_suspended_resumed_and_ends_with_its_exit_code(page, on_local):
     def shell(line):
-        return subprocess.check_output(line, shell=True, env=environment(HOME=str(tmp_path)), text=True)
+        return subprocess.check_output(line, shell=True, env=environment(HOME=str(on_local.home)), text=True)
 
-    live_a_life(page, local, shell)
+    live_a_life(page, on_local, shell)
 
 
 @pytest.mark.browser
@@ -35,15 +35,15 @@ def test_an_empty_queue_offers_an_example_that_gets_held_explained_and_fixed(pag
 
 
 @pytest.mark.browser
-def test_a_redraw_keeps_ticks_focus_and_typed_text_and_ticked_jobs_are_released_together(page, local):
-    first, second, third = (local.submit(name=f"batch-{n}", hold=True) for n in range(3))
-    page.goto(local.link)
+def test_a_redraw_keeps_ticks_focus_and_typed_text_and_ticked_jobs_are_released_together(page, on_local):
+    first, second, third = (on_local.submit(name=f"batch-{n}", hold=True) for n in range(3))
+    page.goto(on_local.link)
     page.keyboard.press("/")
     page.keyboard.type("batch")
     page.wait_for_url("**/?q=batch")
     page.locator(f"#tick-{first}").check()
     page.locator(f"#tick-{second}").check()
-    local.submit(name="batch-late", hold=True)
+    on_local.submit(name="batch-late", hold=True)
     expect(page.get_by_role("link", name="batch-late")).to_be_visible()
     expect(page.locator(f"#tick-{second}")).to_be_checked()
     expect(page.locator(f"#tick-{second}")).to_be_focused()
@@ -52,7 +52,7 @@ def test_a_redraw_keeps_ticks_focus_and_typed_text_and_ticked_jobs_are_released_
 
     page.get_by_role("button", name="Release").click()
     expect(page.locator("#tab-finished b")).to_have_text("2")
-    assert local.job(third)["phase"] == "held"
+    assert on_local.job(third)["phase"] == "held"
 
 
 @pytest.mark.browser
@@ -87,11 +87,11 @@ def test_the_main_flow_works_without_javascript(browser, local):
 
 
 @pytest.mark.browser
-def test_the_link_opens_django_admin_and_the_api_docs_ask_no_other_host(page, local):
-    page.goto(local.link)
-    page.goto(f"{local.url}/admin/")
+def test_the_link_opens_django_admin_and_the_api_docs_ask_no_other_host(page, on_local):
+    page.goto(on_local.link)
+    page.goto(f"{on_local.url}/admin/")
     expect(page.get_by_role("link", name="Job templates")).to_be_visible()
-    page.goto(f"{local.url}/api/v1/docs")
+    page.goto(f"{on_local.url}/api/v1/docs")
     expect(page.get_by_text("/jobs/{job_id}/fix")).to_be_visible()
 
 
@@ -120,11 +120,11 @@ def test_sigkill_loses_no_job_and_no_command(local, tmp_path):
     assert sorted((tmp_path / "ran").read_text().split()) == sorted(names)
 
 
-def test_a_second_server_says_where_the_first_runs_and_the_data_is_private(local):
-    second = whyqueued("serve", "--port", "0", "--data-dir", str(local.data_dir))
+def test_a_second_server_says_where_the_first_runs_and_the_data_is_private(on_local):
+    second = whyqueued("serve", "--port", "0", "--data-dir", str(on_local.data_dir))
     assert second.returncode == 1
     assert "already running on" in second.stderr
-    assert stat.S_IMODE(local.data_dir.stat().st_mode) == 0o700
+    assert stat.S_IMODE(on_local.data_dir.stat().st_mode) == 0o700
 
 
 def test_the_token_is_new_at_each_start_and_never_logged(local):

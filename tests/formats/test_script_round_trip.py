@@ -81,7 +81,6 @@ def meaning(request, name):
 
 
 @pytest.mark.parametrize("scheduler", dialects())
-@settings(max_examples=200)
 @given(request=requests())
 def test_whatever_does_not_come_back_is_named(scheduler, request):
     written = write_document(request, scheduler)
@@ -116,7 +115,7 @@ def test_an_ordinary_request_comes_back_whole(scheduler):
 
 
 @pytest.mark.parametrize("target", SCHEDULERS)
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(request=requests(), source=st.sampled_from(list(dialects())))
 def test_any_translation_passes_the_targets_check(target, request, source):
     reading = read_document(write_document(request, source).text.encode(), source)

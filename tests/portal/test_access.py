@@ -29,7 +29,6 @@ def test_each_visitor_gets_what_the_table_says_and_nothing_of_alices(site, sched
     before = list(scheduler.queue.values())
     wrong = []
     for route, expected, *body in ROUTES:
-        site.log_in(name)
         with transaction.atomic():
             reply = visit(site, planted, route, *body)
             text = reply.getvalue().decode()
@@ -37,6 +36,8 @@ def test_each_visitor_gets_what_the_table_says_and_nothing_of_alices(site, sched
                 site.work()
             site.pending.clear()
             transaction.set_rollback(True)
+        if route == "POST /logout/":
+            site.log_in(name)
         if verdict(reply) != expected[VISITORS.index(visitor)] or any(marker in text for marker in hidden):
             wrong.append((route, verdict(reply), [marker for marker in hidden if marker in text]))
     assert wrong == []
