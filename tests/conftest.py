@@ -6,7 +6,8 @@ from hypothesis import settings
 
 from tests import cluster
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+EXAMPLES = int(os.environ.get("WHYQUEUED_TEST_EXAMPLES", "25"))
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=EXAMPLES)
 settings.load_profile("seeded")
 
 

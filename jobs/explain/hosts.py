@@ -16,7 +16,7 @@ MOST_NAMED = 64  # in a host list that a page shows or filters by
 @lru_cache(maxsize=256)
 def expand(hosts: str) -> frozenset[str] | None:
     """None for what is not a plain host list: a pattern, a host group, or more names than any cluster has."""
-    if not re.fullmatch(r"[\w.,\[\]-]*", hosts, re.ASCII) or _most_names(hosts) > MAX_HOSTS:
+    if not re.fullmatch(r"[\w.,\[\]-]*", hosts, re.ASCII) or most_names(hosts) > MAX_HOSTS:
         return None
     if "[" not in hosts:
         return frozenset(filter(None, hosts.split(",")))
@@ -40,7 +40,7 @@ def say_hosts(names: Iterable[str], most: int = 3) -> str:
     return listed([*ordered[:most], f"{len(ordered) - most:,} more"] if len(ordered) > most else ordered)
 
 
-def _most_names(hosts: str) -> int:
+def most_names(hosts: str) -> int:
     """Counted from the text, since NodeSet would build n[1-999999999] to measure it."""
     total, product = 0, 1
     for ranges, comma in re.findall(r"\[([^\[\]]*)\]|(,)", hosts):

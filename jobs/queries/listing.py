@@ -18,7 +18,7 @@ from django.utils import timezone
 
 from jobs.domain.causes import Cause
 from jobs.domain.states import Phase, State
-from jobs.explain.hosts import MOST_NAMED, short_names
+from jobs.explain.hosts import MOST_NAMED, most_names, short_names
 from jobs.models import Cluster, Job
 from jobs.models.fields import choices
 from jobs.models.job import GROUPINGS, LABELS, RECENT, SORT_COLUMNS, JobQuerySet
@@ -116,10 +116,9 @@ class JobFilter(forms.Form):
         return value, pk
 
     def clean_node(self) -> list[str]:
-        names = short_names(hosts) if (hosts := self.cleaned_data["node"].replace(" ", "")) else []
-        if len(names) > MOST_NAMED:
+        if most_names(hosts := self.cleaned_data["node"].replace(" ", "")) > MOST_NAMED:
             raise forms.ValidationError(f"Name at most {MOST_NAMED} nodes.")
-        return names
+        return short_names(hosts) if hosts else []
 
     @property
     def order(self) -> str:

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
 
 from jobs.schedulers.local.adapter import LocalAdapter
@@ -41,11 +42,15 @@ def page(browser):
 
 
 @pytest.fixture(scope="session")
-def migrated(tmp_path_factory):
-    """An empty data directory, which saves each test a second."""
-    folder = tmp_path_factory.mktemp("migrated")
+def migrated(tmp_path_factory, worker_id):
+    """An empty data directory, made once for all workers, which saves each test a second."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "migrated"
     migrate = [sys.executable, "-m", "django", "migrate", "-v0", "--settings", "jobsite.settings"]
-    subprocess.run(migrate, env=environment(WHYQUEUED_DATA_DIR=str(folder)), check=True)
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            folder.mkdir()
+            subprocess.run(migrate, env=environment(WHYQUEUED_DATA_DIR=str(folder)), check=True)
     return folder
 
 

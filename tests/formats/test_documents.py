@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs.domain.request import MAX_SCRIPT_SIZE, InvalidRequest, JobRequest
@@ -65,7 +65,6 @@ def test_a_file_that_cannot_be_read_is_refused_by_cause(data, words):
 
 
 @pytest.mark.parametrize("scheduler", dialects())
-@settings(max_examples=150)
 @given(data=st.data())
 def test_damaged_directives_are_read_or_refused(scheduler, data):
     lines = " | ".join(

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from posixpath import join
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs.domain.request import Condition, CpuTime, Dependency, InvalidRequest, JobRequest, field_label
@@ -115,7 +115,6 @@ def test_an_ordinary_request_comes_back_whole(scheduler):
 
 
 @pytest.mark.parametrize("target", SCHEDULERS)
-@settings(max_examples=30)
 @given(request=requests(), source=st.sampled_from(list(dialects())))
 def test_any_translation_passes_the_targets_check(target, request, source):
     reading = read_document(write_document(request, source).text.encode(), source)

@@ -96,7 +96,7 @@ def test_a_nodes_jobs_are_those_that_run_or_last_ran_on_it(site, scheduler):
     assert [job["native_id"] for job in site.get("jobs", node="n[2-9]")["items"]] == [wide]
     assert [step.text for step in timeline(site.job(requeued))][1:] == ["Started on n1", "Went back to the queue"]
     assert listed(site, "/jobs/?node=n%25") == []
-    assert "at most 64 nodes" in site.client.get("/jobs/?node=n[1-65]").text
+    assert all("at most 64 nodes" in site.client.get(f"/jobs/?node=n[1-{last}]").text for last in (65, 10**9))
     site.log_in("olga", "operator")
     assert bobs in listed(site, "/jobs/?node=n1")
 
