@@ -81,7 +81,8 @@ _FIELDS: dict[str, tuple[str, str | None, Callable[[Any], object]]] = {
     "container": ("container", None, str),
 }
 # What clears a setting. The others always have a value.
-_CLEARED = {"reservation": "", "features": "", "depends_on": "", "start_after": "now", "disk": "0"}
+# Not "now": a job that starts in the second of its requeue fails, with "Job credential revoked" (24.11.5).
+_CLEARED = {"reservation": "", "features": "", "depends_on": "", "start_after": "now+2", "disk": "0"}
 _MEMORY = {"memory_per_node", "memory_per_cpu"}
 _STREAMS = ("stdin", "stdout", "stderr")
 # An option overrides the same one in the script, but clashes with another way to ask for the same thing.
@@ -252,7 +253,7 @@ def settings(current: JobRequest, changes: Mapping[str, Any]) -> list[str]:
         if name not in CHANGEABLE_FIELDS:
             raise InvalidRequest(f"{field_label(name)}: Slurm cannot change this in a queued job.", name)
         _, setting, written = _FIELDS[name]
-        if value:
+        if value and not (name == "start_after" and value <= datetime.now(UTC)):
             found.append(f"{setting}={written(value)}")
         elif name in _CLEARED:
             found.append(f"{setting}={_CLEARED[name]}")

@@ -1,6 +1,6 @@
 """Command lines. The replies here were written for these tests, in the words of Slurm 24.11."""
 
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
@@ -11,6 +11,7 @@ from jobs.domain.units import MIB
 from jobs.schedulers.contract import Reply, Target
 from jobs.schedulers.errors import NotSent, Refused, SchedulerError, TimedOut
 from jobs.schedulers.slurm.adapter import SlurmAdapter
+from jobs.schedulers.slurm.submit import settings
 from tests.schedulers.slurm.recorded import calls, recorded_adapter
 
 TAG = "ab" * 16
@@ -240,3 +241,8 @@ def test_a_script_may_not_ask_for_more_nodes_than_there_are_candidates():
 def test_a_count_of_gpus_keeps_the_type_that_the_script_names(directive, option):
     options, _ = sent(script=f"#SBATCH {directive}\ntrue", gpus=2)
     assert f"--gpus={option}" in options
+
+
+@pytest.mark.parametrize("start", [None, datetime(2020, 1, 1, tzinfo=UTC)])
+def test_a_job_that_is_to_start_now_never_starts_in_the_second_of_its_requeue(start):
+    assert settings(JobRequest(), {"start_after": start}) == ["StartTime=now+2"]
