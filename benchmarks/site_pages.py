@@ -85,14 +85,18 @@ def bulk(port: int, jobs: Sequence[Job], bare_command: Callable[[str, Sequence[s
 def tabs(port: int, users: Sequence[str], scheduler_calls: Callable[[], int], change: Callable[[], object]) -> None:
     """Users open their lists over one minute. Two are measured, then two more in which `change` comes every 30 s."""
     polls: list[tuple[float, float]] = []  # when, and how long
+    delays: list[float] = []
     errors: list[Exception] = []
 
     def keep_open(browser: Browser) -> None:
         time.sleep(random.uniform(0, 55))
-        version = ""
+        version, put_off_at = "", None
         while (began := time.monotonic()) < start + 240:
             try:
-                version = browser.poll("/jobs/", version).headers["X-Version"]
+                answered = browser.poll("/jobs/", version).headers["X-Version"]
+                if answered and put_off_at:
+                    delays.append(1000 * (began - put_off_at))
+                version, put_off_at = answered or version, None if answered else put_off_at or began
             except (OSError, RuntimeError) as error:
                 errors.append(error)
             polls.append((began - start, 1000 * (time.monotonic() - began)))
@@ -118,4 +122,6 @@ def tabs(port: int, users: Sequence[str], scheduler_calls: Callable[[], int], ch
         times = [taken for began, taken in polls if first <= began < first + 120]
         report(f"p95 of {len(times):,} polls by {len(users)} tabs, {label}", percentile(times))
         report("... their median", statistics.median(times))
+    if len(delays) > 1:
+        report(f"p95 delay of the {len(delays):,} redraws that were put off", percentile(delays))
     print(f"  {len(errors)} errors; scheduler calls: {busy}, and {idle} in two minutes with no tab")

@@ -35,6 +35,11 @@ def will_poll(request: HttpRequest) -> bool:
     return "zone" in request.COOKIES and not is_poll(request)
 
 
+def can_wait(request: HttpRequest) -> bool:
+    """A routine poll, which will come again. One that a user has caused carries no version."""
+    return request.method == "GET" and bool(_VERSION.match(request.headers.get("X-Version", "")))
+
+
 def live_page(
     request: HttpRequest,
     template: str,

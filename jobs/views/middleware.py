@@ -1,6 +1,7 @@
 """What every page needs to know of its viewer."""
 
 from collections.abc import Callable
+from threading import BoundedSemaphore
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -10,18 +11,29 @@ from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
 
 from jobs.services import clusters
-from jobs.views.live import nothing_new
+from jobs.views.live import can_wait, nothing_new
 from jobs.web.inputs import served
 
 Handler = Callable[[HttpRequest], HttpResponse]
+
+_REDRAWS = BoundedSemaphore(2)  # at once, in each process
 
 
 def empty_polls(handle: Handler) -> Handler:
     """Comes before the login's middleware."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        response = nothing_new(request)
-        return handle(request) if response is None else _seen(request, response)
+        if response := nothing_new(request):
+            return _seen(request, response)
+        if not can_wait(request):
+            return handle(request)
+        # One sync can outdate every open tab. They take turns, so that pages and clicks do not wait behind them all.
+        if not _REDRAWS.acquire(blocking=False):
+            return _seen(request, HttpResponse(status=204))
+        try:
+            return handle(request)
+        finally:
+            _REDRAWS.release()
 
     return middleware
 

@@ -1,3 +1,5 @@
+from threading import BoundedSemaphore
+
 import pytest
 from django.contrib.auth.models import User
 from django.db import connection
@@ -211,3 +213,17 @@ def test_a_version_spares_the_login_only_for_its_own_session_and_minute(site, la
     assert status(site.log_in(None), version) == 401
     later(seconds=60)
     assert status(alice, version) == 401
+
+
+def test_a_routine_poll_waits_for_its_turn_and_one_that_a_user_caused_does_not(site, monkeypatch):
+    def poll(version):
+        return site.client.get("/jobs/", headers={"HX-Request": "true", "X-Version": version})
+
+    monkeypatch.setattr("jobs.views.middleware._REDRAWS", turns := BoundedSemaphore(1))
+    version = poll("")["X-Version"]
+    site.synced()
+    with turns:
+        put_off = poll(version)
+        assert (put_off.status_code, put_off.get("X-Version"), put_off.get("X-Synced")) == (204, None, None)
+        assert "job-1" in poll("").text
+    assert ["job-1" in poll(version).text for _ in range(2)] == [True, True]
