@@ -15,7 +15,6 @@ from tests.portal.routes import ROUTES, visit
 from tests.portal.scheduler import FAILED, HELD, RUNNING, WAITING
 
 PAGES = [route for route, *_ in ROUTES if route.startswith("GET ")]
-FETCH_ON_FIRST_VISIT = [route for route in PAGES if route.endswith(("}/", "{failed}", "{bobs}"))]
 MOST_QUERIES = 25
 
 
@@ -40,6 +39,7 @@ def add_one_of_everything(site, scheduler, planted, number):
 @pytest.mark.parametrize("visitor", ["alice", "operator"])
 def test_pages_make_as_many_queries_for_many_jobs_as_for_few(site, scheduler, planted, visitor):
     def queries(route):
+        visit(site, planted, route).getvalue()
         cache.clear()
         with CaptureQueriesContext(connection) as made:
             visit(site, planted, route).getvalue()
@@ -49,12 +49,10 @@ def test_pages_make_as_many_queries_for_many_jobs_as_for_few(site, scheduler, pl
         for number in numbers:
             add_one_of_everything(site, scheduler, planted, number)
         site.log_in(visitor)
-        for route in FETCH_ON_FIRST_VISIT:
-            visit(site, planted, route)
         return {route: queries(route) for route in PAGES}
 
     site.user("operator", "operator")
-    few, many = counts(range(1)), counts(range(1, 5))
+    few, many = counts(range(1)), counts(range(1, 12))
     assert {route: (few[route], count) for route, count in many.items() if count > few[route]} == {}
     assert {route: count for route, count in few.items() if count > MOST_QUERIES} == {}
 
