@@ -35,9 +35,9 @@ def will_poll(request: HttpRequest) -> bool:
     return "zone" in request.COOKIES and not is_poll(request)
 
 
-def can_wait(request: HttpRequest) -> bool:
-    """A routine poll, which will come again. One that a user has caused carries no version."""
-    return request.method == "GET" and bool(_VERSION.match(request.headers.get("X-Version", "")))
+def routine_poll(request: HttpRequest) -> re.Match[str] | None:
+    """The version of a poll that will come again. One that a user has caused carries none."""
+    return _VERSION.match(request.headers.get("X-Version", "")) if request.method == "GET" else None
 
 
 def live_page(
@@ -67,18 +67,15 @@ def live_page(
     return _dated(response, version, pulses)
 
 
-def nothing_new(request: HttpRequest) -> HttpResponse | None:
+def nothing_new(request: HttpRequest, given: re.Match[str]) -> HttpResponse | None:
     """The answer to a poll, if no cluster has changed.
 
     Looking up its user would cost more than all the rest. A version that still holds was given to this very session,
     when it was logged in, less than a minute ago.
     """
-    version = request.headers.get("X-Version", "")
-    if request.method != "GET" or not (given := _VERSION.match(version)):
-        return None
     pulses = list(Cluster.objects.filter(active=True).order_by("pk").values_list("pk", "revision", "synced_at"))
     unchanged = constant_time_compare(given[1], _signed(request, int(given[2]), pulses))
-    return _dated(HttpResponse(status=204), version, pulses) if unchanged else None
+    return _dated(HttpResponse(status=204), given.string, pulses) if unchanged else None
 
 
 def _minute(offset: int) -> int:

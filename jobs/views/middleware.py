@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
 
 from jobs.services import clusters
-from jobs.views.live import can_wait, nothing_new
+from jobs.views.live import nothing_new, routine_poll
 from jobs.web.inputs import served
 
 Handler = Callable[[HttpRequest], HttpResponse]
@@ -19,14 +19,14 @@ Handler = Callable[[HttpRequest], HttpResponse]
 _REDRAWS = BoundedSemaphore(2)  # at once, in each process
 
 
-def empty_polls(handle: Handler) -> Handler:
+def routine_polls(handle: Handler) -> Handler:
     """Comes before the login's middleware."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        if response := nothing_new(request):
-            return _seen(request, response)
-        if not can_wait(request):
+        if not (version := routine_poll(request)):
             return handle(request)
+        if response := nothing_new(request, version):
+            return _seen(request, response)
         # One sync can outdate every open tab. They take turns, so that pages and clicks do not wait behind them all.
         if not _REDRAWS.acquire(blocking=False):
             return _seen(request, HttpResponse(status=204))

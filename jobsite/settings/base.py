@@ -49,7 +49,7 @@ def middleware(first: str, login: str) -> list[str]:
     return [
         first,
         "django.middleware.security.SecurityMiddleware",
-        "jobs.views.middleware.empty_polls",
+        "jobs.views.middleware.routine_polls",
         "whitenoise.middleware.WhiteNoiseMiddleware",
         "django.middleware.csp.ContentSecurityPolicyMiddleware",
         "django.middleware.clickjacking.XFrameOptionsMiddleware",
