@@ -36,6 +36,10 @@ def is_outdated(known: JobInfo, record: JobInfo) -> bool:
     return record.ended_at is not None and record.ended_at < latest_event - _SLACK
 
 
+def saw_last_run(known: JobInfo, record: JobInfo) -> bool:
+    return abs((known.started_at or 0) - (record.started_at or 0)) <= _SLACK
+
+
 def updated(known: JobInfo, seen: JobInfo) -> JobInfo:
     """Schedulers forget a job's details as it ends, so the last ones seen are kept."""
     ended = not seen.status.state.live

@@ -82,6 +82,9 @@ class JobInfo:
     reason: NativeReason = field(default_factory=NativeReason)
     diagnosis: Diagnosis | None = None  # None: nothing to explain, or the status says it all
     effective: JobRequest = field(default_factory=JobRequest)
+    # The queue's paths by request field, where they differ by task or machine, and what the history fills them with.
+    file_patterns: Mapping[str, str] = field(default_factory=dict)
+    file_symbols: Mapping[str, str] = field(default_factory=dict)
     comment: str | None = None  # the user's own label: a comment, batch name or job group
     tag: str | None = None  # from `submit`
 

@@ -159,6 +159,15 @@ class Adapter(ABC):
         """The end of a running job's output, where that comes back only when the job ends."""
         return b""
 
+    def requested_file_patterns(self, request: JobRequest) -> dict[str, str]:
+        """For a scheduler whose jobs can leave the queue before their first read. It runs nothing."""
+        return {}
+
+    @classmethod
+    def file_names(cls, patterns: Mapping[str, str], symbols: Mapping[str, str]) -> dict[str, str]:
+        """For a scheduler whose history has no paths: `file_patterns`, filled in with a record's `file_symbols`."""
+        return {}
+
     @classmethod
     def cpu_ceiling_step(cls, request: JobRequest) -> int | None:
         """The seconds in which its limit on this job's total CPU time is set. None if it has no such limit."""

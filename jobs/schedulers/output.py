@@ -1,9 +1,12 @@
 """What a job has written, read as its owner."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from posixpath import join
 from typing import Literal
 
 from jobs.domain.info import JobInfo
+from jobs.domain.request import with_changes
 from jobs.domain.states import State
 from jobs.domain.units import KIB
 from jobs.schedulers.contract import Adapter
@@ -15,6 +18,12 @@ Stream = Literal["stdout", "stderr"]
 ERRORS_TAIL = 8 * KIB
 
 
+def with_files(adapter: type[Adapter], record: JobInfo, patterns: Mapping[str, str]) -> JobInfo:
+    """A record from the history, with the paths of a run that began and ended between two polls."""
+    names = adapter.file_names(patterns, record.file_symbols) if patterns and record.file_symbols else {}
+    return replace(record, effective=with_changes(record.effective, names))
+
+
 def output_path(info: JobInfo, stream: Stream) -> str | None:
     effective = info.effective
     path: str | None = getattr(effective, stream) or effective.stdout
@@ -24,7 +33,8 @@ def output_path(info: JobInfo, stream: Stream) -> str | None:
 def read_output(adapter: Adapter, info: JobInfo, stream: Stream, offset: int, limit: int) -> Piece:
     """A negative offset counts from the end. Raises SchedulerError."""
     if not (path := output_path(info, stream)):
-        raise Refused(f"{adapter.label} does not say where its output went.")
+        where = "the output file that its script or submit command names, or else where it was submitted"
+        raise Refused(f"{adapter.label} does not say where this job's output went. Look in {where}.")
     try:
         piece = adapter.transport.read_piece(join(adapter.transport.login.home, path), offset=offset, limit=limit)
     except Refused:

@@ -222,7 +222,7 @@ class Run:
         item.last_job_before = Job.objects.aggregate(last=Max("pk"))["last"] or 0
         self._mark_sent([item])
         try:
-            submissions.record(self.command, item, self.adapter.submit(request, item.tag))
+            submissions.record(self.command, item, self.adapter, self.adapter.submit(request, item.tag))
         except (SchedulerError, InvalidRequest) as error:
             self._record_error([item], error)
 

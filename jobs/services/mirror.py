@@ -19,6 +19,8 @@ from jobs.models.locks import writing_jobs
 from jobs.models.planner import renew_plans_if_new
 from jobs.schedulers.contract import Listing
 from jobs.schedulers.errors import SchedulerError, UnreadableOutput
+from jobs.schedulers.output import with_files
+from jobs.schedulers.registry import adapter_class
 from jobs.services.arrays import roll_up
 from jobs.services.events import events_between, lifted_outside, unrecorded_starts
 from jobs.services.rows import Deriver, fingerprint
@@ -156,6 +158,8 @@ class Observation:
                 job = None
             before = job.info if job else None
             job = job or new_row(Job, cluster_id=self.cluster.pk, native_id=info.native_id)
+            if before is None and apply == self._from_history and (array := arrays.get(info.array_id or "")):
+                info = replace(info, file_patterns=array.info.file_patterns)
             apply(job, info, mark)
             job.observed = self.number
             job.array = (job.array or ArraySummary()) if info.groups else None
@@ -193,7 +197,12 @@ class Observation:
         job.in_queue, job.fingerprint = True, mark
 
     def _from_history(self, job: Job, info: JobInfo, mark: int | None) -> None:
-        job.info = identity.completed(job.info, info) if job.info else info
+        known = job.info
+        patterns = (known or info).file_patterns
+        record = identity.completed(known, info) if known else info
+        if not (known and identity.saw_last_run(known, info)):
+            record = with_files(adapter_class(self.cluster.scheduler), record, patterns)
+        job.info = replace(record, file_patterns=patterns, file_symbols={})
         job.record_fingerprint, job.awaited_since = mark, None
 
     def _arrays_of(self, tasks: Sequence[JobInfo]) -> dict[str, Job]:

@@ -49,7 +49,7 @@ def repeats_a_rerun(item: CommandItem) -> bool:
     return any(not (copy.array and request.array) or copy.array_tasks & request.array_tasks for copy in sent)
 
 
-def record(command: Command, item: CommandItem, native_id: str) -> None:
+def record(command: Command, item: CommandItem, adapter: Adapter, native_id: str) -> None:
     """Raises SchedulerError."""
     cluster = command.cluster
     assert item.request
@@ -63,6 +63,7 @@ def record(command: Command, item: CommandItem, native_id: str) -> None:
 
     status = Status(State.PENDING, Flag.USER_HOLD if request.hold else Flag.NONE)
     info = JobInfo(native_id=native_id, owner=command.username, status=status, native_state="", tag=item.tag)
+    info = replace(info, file_patterns=adapter.requested_file_patterns(request))
     if request.array:
         info = replace(info, groups=(info.as_group(str(request.array_tasks)),))
     observation = Observation(cluster)
@@ -95,7 +96,7 @@ def search(command: Command, item: CommandItem) -> None:
         since = int((item.sent_at - OVERLAP).timestamp())
         adapter = adapter_for(cluster, owner if cluster.act_as_users else None)
         if native_id := adapter.find_submission(item.tag, since, owner):
-            record(command, item, native_id)
+            record(command, item, adapter, native_id)
             return
     except SchedulerError:
         return

@@ -155,6 +155,20 @@ def test_an_array_stays_one_line_as_its_tasks_start_and_end(portal, scheduler):
     assert listed["tasks"] == {"running": 1, "waiting": 999_998, "failed": 1}
 
 
+def test_a_run_between_two_polls_gets_its_files_and_one_that_was_seen_keeps_them(portal, scheduler):
+    patterns = {"working_directory": "/work", "stdout": "%x-%a.out"}
+    scheduler.add(WAITING, "9", groups=(TaskGroup(tasks="2", status=WAITING),), file_patterns=patterns)
+    ran = {"array_id": "9", "started_at": int(time.time())}
+    portal.synced(RUNNING, "9_1", task_id=1, request={"stdout": "/work/old-1.out"}, file_patterns=patterns, **ran)
+    del scheduler.queue["9"]
+    for task in (1, 2):
+        scheduler.end(
+            scheduler.add(RUNNING, f"9_{task}", task_id=task, **ran), file_symbols={"x": "new", "a": f"{task}"}
+        )
+    portal.sync()
+    assert [portal.job(f"9_{task}").info.effective.stdout for task in (1, 2)] == ["/work/old-1.out", "/work/new-2.out"]
+
+
 def test_evictions_between_two_polls_are_counted_and_keep_their_reason(portal, scheduler):
     job = portal.synced(RUNNING, restarts=0)
     eviction = Eviction(machine="n1", at=int(time.time()), reason=NativeReason("Virtual memory exhausted.", subcode=1))

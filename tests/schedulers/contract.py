@@ -28,6 +28,7 @@ from jobs.domain.tasks import TaskSet
 from jobs.domain.units import MIB
 from jobs.schedulers.contract import Adapter, Target
 from jobs.schedulers.errors import Refused
+from jobs.schedulers.output import output_path, with_files
 from tests.schedulers.live import TICKER, Jobs, LiveSite
 
 __all__ = ["AdapterContract", "LiveSite"]
@@ -330,7 +331,8 @@ class AdapterContract:
             return [job for job in listed.values() if job.status.state is State.RUNNING and not job.groups]
 
         jobs.act(Action.RELEASE, array_id)
-        for task in running(jobs.eventually("a task to start", lambda: jobs.listed(array_id), running)):
+        started = running(jobs.eventually("a task to start", lambda: jobs.listed(array_id), running))
+        for task in started:
             assert task.native_id != array_id
             assert task.array_id == array_id
             assert task.task_id in (1, 2, 3)
@@ -342,6 +344,10 @@ class AdapterContract:
             ended = jobs.eventually("three ends", lambda: jobs.history(array_id), lambda ended: len(ended) >= 3)
             outcomes = {(job.array_id, job.task_id, job.status.state) for job in ended.values()}
             assert outcomes == {(array_id, task, State.FINISHED) for task in (1, 2, 3)}
+            # A task may run between two polls, and its output must be found all the same.
+            for task in started:
+                unseen = with_files(type(jobs.adapter), ended[task.native_id], listed[array_id].file_patterns)
+                assert output_path(unseen, "stdout") == output_path(task, "stdout") is not None
 
     def test_cancelling_an_array_ends_every_task(self, jobs):
         array = "1-3%1" if honours(jobs, array="1-3%1") else "1-3"

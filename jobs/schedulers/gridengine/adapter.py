@@ -28,6 +28,7 @@ from jobs.schedulers.gridengine import (
     listing,
     markup,
     options,
+    paths,
     reasons,
     resources,
     units,
@@ -322,6 +323,13 @@ class GridEngineAdapter(Adapter):
         if result.returncode and answered and not _LOST_CONTACT.search(words):
             raise Refused(words)
         raise SchedulerError(f"qsub gave no job id: {words}")
+
+    def requested_file_patterns(self, request: JobRequest) -> dict[str, str]:
+        return paths.requested_patterns(request, self.transport.login.home)
+
+    @classmethod
+    def file_names(cls, patterns: Mapping[str, str], symbols: Mapping[str, str]) -> dict[str, str]:
+        return paths.filled_in(patterns, symbols)
 
     def find_submission(self, tag: str, since: int, user: str) -> str | None:
         numbers = {row.number for row in listing.cut_rows(self._qstat(user, "prs"))}

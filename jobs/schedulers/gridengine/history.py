@@ -11,7 +11,7 @@ from jobs.domain.request import JobRequest
 from jobs.domain.states import State, Status
 from jobs.domain.tasks import TaskSet
 from jobs.schedulers.errors import SchedulerError, UnreadableOutput
-from jobs.schedulers.gridengine import options, reasons, resources, units
+from jobs.schedulers.gridengine import options, paths, reasons, resources, units
 from jobs.schedulers.gridengine.listing import Row, task_id
 from jobs.schedulers.gridengine.settings import Settings, assignments
 from jobs.schedulers.transports import Result
@@ -114,6 +114,7 @@ def parse_end(native_id: str, record: bytes, settings: Settings, *, first_attemp
         reason=NativeReason(" ".join(fields["failed"].split()), failed) if failed else NativeReason(),
         diagnosis=diagnosis,
         effective=request,
+        file_symbols=paths.symbols(native_id, fields["owner"], request.name or "", host or ""),
         array_id=number if task else None,
         task_id=int(task) if task else None,
         submitted_at=_time(fields.get("qsub_time", "")) if first_attempt and not task else None,

@@ -12,7 +12,7 @@ from jobs.domain.info import JobInfo, Outlook, TaskGroup, Usage
 from jobs.domain.request import Condition, Dependency, JobRequest
 from jobs.domain.states import Flag, Source, State, Status
 from jobs.domain.tasks import TaskSet
-from jobs.schedulers.gridengine import options, reasons, resources, units
+from jobs.schedulers.gridengine import options, paths, reasons, resources, units
 from jobs.schedulers.gridengine.listing import Record, Row
 from jobs.schedulers.gridengine.markup import leaves, named, pairs, section, text, value, values
 from jobs.schedulers.gridengine.settings import Settings
@@ -46,10 +46,14 @@ def parse_job(native_id: str, record: Record, settings: Settings, now: float) ->
     state, slots = listed["state"], int(listed["slots"])
     context = context_of(record.detail)
     number, _, task = native_id.partition(".")
-    effective, constraints = _request(record, task, settings, context)
+    host = listed.get("queue_name", "").partition("@")[2]
+    folded = bool(row.tasks and not task)
+    patterns = _file_patterns(record, detail)
+    symbols = paths.symbols(native_id, listed["JB_owner"], detail.get("JB_job_name", ""), host, folded=folded)
+    effective, constraints = _request(record, task, settings, context, paths.filled_in(patterns, symbols))
 
     groups: list[TaskGroup] = []
-    if row.tasks and not task:
+    if folded:
         for part in record.rows:
             for tasks, holds in _by_holds(TaskSet.parse(part.tasks), record):
                 status, words, diagnosis = _standing(part, holds, record, effective, now)
@@ -74,7 +78,6 @@ def parse_job(native_id: str, record: Record, settings: Settings, now: float) ->
     untouched = not row.tasks or TaskSet.union(TaskSet.parse(g.tasks) for g in groups) == effective.array_tasks
     submitted = units.epoch(detail.get("JB_submission_time", ""))
     names = (effective.name or "", detail.get("JB_script_file", ""))
-    host = listed.get("queue_name", "").partition("@")[2]
     return JobInfo(
         native_id=native_id,
         owner=listed["JB_owner"],
@@ -83,6 +86,7 @@ def parse_job(native_id: str, record: Record, settings: Settings, now: float) ->
         reason=NativeReason(standing.reason),
         diagnosis=standing.diagnosis,
         effective=effective,
+        file_patterns=patterns if row.tasks or any("$HOSTNAME" in path for path in patterns.values()) else {},
         tag=context.get(options.TAG_KEY),
         array_id=number if task else None,
         task_id=int(task) if task else None,
@@ -159,7 +163,7 @@ def environment_of(row: Row) -> tuple[str | None, str]:
 
 
 def _request(
-    record: Record, task: str, settings: Settings, context: Mapping[str, str]
+    record: Record, task: str, settings: Settings, context: Mapping[str, str], files: Mapping[str, str]
 ) -> tuple[JobRequest, dict[str, str]]:
     row = record.rows[0]
     listed, detail = leaves(row.xml), leaves(record.detail)
@@ -193,7 +197,7 @@ def _request(
         **fields,
     )
     if record.detail:
-        request = replace(request, **_from_detail(record, detail, task), **_paths(record, detail, task))
+        request = replace(request, **{**_from_detail(record, detail, task), **files})
     return request, constraints
 
 
@@ -216,32 +220,11 @@ def _from_detail(record: Record, detail: Mapping[str, str], task: str) -> dict[s
     return fields
 
 
-def _paths(record: Record, detail: Mapping[str, str], task: str) -> dict[str, Any]:
-    """As the job will open them. A placeholder stays while its value is not known."""
-    row, home = record.rows[0], text(record.home)
-    known = {
-        "HOME": home,
-        "USER": detail.get("JB_owner"),
-        "JOB_ID": row.number,
-        "JOB_NAME": detail.get("JB_job_name"),
-        "HOSTNAME": value(row.xml, "queue_name").partition("@")[2],
-        "TASK_ID": task if row.tasks else "undefined",
-    }
-
-    def resolved(path: str, directory: str) -> str | None:
-        path = options.PLACEHOLDER.sub(lambda found: known[found[1]] or found[0], path)
-        return options.absolute(path, directory, home) if directory or path.startswith("/") else None
-
-    directory = resolved(detail.get("JB_cwd") or "~", home)
-    paths = {"working_directory": directory}
+def _file_patterns(record: Record, detail: Mapping[str, str]) -> dict[str, str]:
+    given = {"-wd": detail.get("JB_cwd", ""), "-j": detail.get("JB_merge_stderr", "")}
     for name, option in options.STREAMS.items():
-        path = value(section(record.detail, f"JB_{name}_path_list"), "PN_path")
-        if name != "stdin" and (path in ("", ".") or path.endswith("/")):
-            path = f"{path.removesuffix('.')}$JOB_NAME.{option[1]}$JOB_ID" + (".$TASK_ID" if row.tasks else "")
-        paths[name] = resolved(path, directory or "") if path else None
-    if detail.get("JB_merge_stderr") == "true":
-        paths["stderr"] = None
-    return paths
+        given[option] = value(section(record.detail, f"JB_{name}_path_list"), "PN_path")
+    return paths.patterns(given, text(record.home), array=bool(record.rows[0].tasks)) if record.detail else {}
 
 
 def parse_usage(task: bytes) -> Usage | None:

@@ -155,6 +155,13 @@ def own_environment(request: JobRequest) -> tuple[str, int] | None:
     return None
 
 
+def last_values(request: JobRequest, home: str) -> dict[str, str]:
+    """The value that wins for each option. qsub runs in the home directory."""
+    fields = _grouped(_plain_options(request.given(), home))
+    given = (*_directive_options(request), *_native_options(request), *fields)
+    return dict(("-wd", home) if option == ["-cwd"] else (option[0], option[-1]) for option in given)
+
+
 def job_script(request: JobRequest) -> bytes:
     header = _directives(request)
     if request.depends_on:  # the only option that adds to a directive's value, and does not replace it

@@ -24,6 +24,7 @@ from jobs.schedulers.slurm import (
     inventory,
     limits,
     memory_kills,
+    paths,
     queue,
     reasons,
     submit,
@@ -320,6 +321,10 @@ class SlurmAdapter(Adapter):
         if result.returncode or not re.fullmatch(rf"/tmp/whyqueued-{tag}\.\w+", staged):
             raise NotSent(f"Could not write the job's script: {result.complaint}")
         return staged
+
+    @classmethod
+    def file_names(cls, patterns: Mapping[str, str], symbols: Mapping[str, str]) -> dict[str, str]:
+        return paths.filled_in(patterns, symbols)
 
     def find_submission(self, tag: str, since: int, user: str) -> str | None:
         for row in self._squeue(("ArrayJobID|HetJobID", "Command"), "--states=all", *_of(user)):

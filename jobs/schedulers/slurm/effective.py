@@ -1,6 +1,5 @@
 """A job's request, as far as squeue's fields tell it."""
 
-import posixpath
 import re
 from collections.abc import Mapping
 from functools import lru_cache
@@ -41,7 +40,6 @@ CONDITIONS = {
 }
 _DEPENDENCY = re.compile(r"(\w+):(\d+(?:_\d+)?)(?:_\*)?(\+\d+)?(?:\((\w+)\))?")
 _PLAIN_FEATURES = re.compile(r"[\w.=+-]+(?:[&,][\w.=+-]+)*")
-_PATTERN = re.compile(r"%(\d{0,2})(.)")
 TAG = re.compile(r"/whyqueued-([0-9a-f]{32})\.\w+/job\b")
 
 
@@ -169,30 +167,6 @@ def dependencies(text: str) -> Dependencies:
         next((match[2] for match in found if match[4] != "failed"), None),
         next((match[2] for match in found if match[4] == "failed"), None),
     )
-
-
-def file_path(pattern: str, directory: str, symbols: Mapping[str, str | None]) -> str | None:
-    """Fills in %j and its like as slurmd does. None while the name depends on something not yet known."""
-    if not values.text(pattern):
-        return None
-    if "%" in directory and pattern.startswith(f"{directory}/slurm-"):  # the default: its directory is not expanded
-        pattern = pattern.removeprefix(f"{directory}/")
-    if "\\" in pattern:
-        pattern = pattern.replace("\\", "")
-    elif "%" in pattern:
-        pieces = _pieces(pattern)
-        pattern = pieces[0]
-        for index in range(1, len(pieces), 3):
-            width, symbol, literal = pieces[index : index + 3]
-            value = symbols.get(symbol, _FIXED_SYMBOLS.get(symbol, f"%{width}{symbol}"))
-            if value is None:
-                return None
-            pattern += (value.zfill(min(int(width), 10)) if width and value.isdigit() else value) + literal
-    return pattern if pattern[:1] == "/" else posixpath.join(directory, pattern)
-
-
-_FIXED_SYMBOLS = {"%": "%", "n": "0", "t": "0", "s": "batch"}
-_pieces = lru_cache(maxsize=1024)(_PATTERN.split)
 
 
 def engine(name: str, comment: str, command: str) -> str | None:

@@ -11,7 +11,7 @@ from jobs.domain.states import State, Status
 from jobs.domain.tasks import TaskSet
 from jobs.domain.units import MINUTE
 from jobs.schedulers.common.linux import SIGNALS
-from jobs.schedulers.slurm import effective, endings, framing, values
+from jobs.schedulers.slurm import effective, endings, framing, paths, values
 from jobs.schedulers.slurm.endings import ENDED, SIGKILL, Ending, with_facts
 
 
@@ -107,6 +107,7 @@ def parse(native_id: str, record: bytes) -> JobInfo:
     usage = Usage(cpu_time=values.duration(job.TotalCPU), peak_memory=peak_memory(steps)) if steps else None
     end = _ending(job, steps, memory and memory // (nodes or 1), nodes or 1, walltime)
     array_id, _, task = native_id.partition("_")
+    folded = "_" in job.JobID and not task
     tag = effective.TAG.search(job.SubmitLine)
     info = JobInfo(
         native_id=native_id,
@@ -125,6 +126,7 @@ def parse(native_id: str, record: bytes) -> JobInfo:
             nodes=nodes if machines else None,
             gpus=values.number(asked.get("gres/gpu", "")),
         ),
+        file_symbols=paths.symbols(native_id, job.JobIDRaw, job.User, job.JobName, machines, folded=folded),
         comment=values.text(job.Comment),
         tag=tag[1] if tag else None,
         array_id=array_id if task else None,
@@ -142,7 +144,7 @@ def parse(native_id: str, record: bytes) -> JobInfo:
         usage=usage,
         engine=effective.engine(job.JobName, job.Comment, job.SubmitLine),
     )
-    if task or "_" not in job.JobID:
+    if not folded:
         return info
     return fold_array([(info, str(TaskSet.parse(job.JobID.partition("_")[2].strip("[]"))))])
 

@@ -13,7 +13,7 @@ from jobs.domain.info import JobInfo, fold_array
 from jobs.domain.request import JobRequest
 from jobs.domain.states import Flag, Source, State, Status
 from jobs.domain.tasks import TaskSet
-from jobs.schedulers.slurm import effective, endings, framing, reasons, values
+from jobs.schedulers.slurm import effective, endings, framing, paths, reasons, values
 from jobs.schedulers.slurm.endings import ENDED, with_facts
 
 _HEAD = "JobID|ArrayJobID|ArrayTaskID|State|PriorityLong|StartTime|EndTime|RestartCnt"
@@ -144,27 +144,18 @@ def _parse_row(native_id: str, cells: list[str], now: float) -> JobInfo:
     begins = values.number(eligible) if waiting else None
     if begins and begins <= now and reason != "BeginTime":
         begins = None
-    symbols = {
-        "j": None if folded else job,
-        "J": None if folded else job,
-        "A": array,
-        "a": None if folded else tasks if is_task else "4294967294",
-        "b": None if folded else tasks[-1] if is_task else "4",
-        "u": owner,
-        "x": name,
-        "N": values.hosts(machines)[0].partition(".")[0] if machines and "N" in stdout + stderr + stdin else None,
-    }
+    patterns = paths.patterns(directory, stdin, stdout, stderr, None if tasks == "N/A" else job)
+    by_machine = bool(paths.MACHINE.search(stdin + stdout + stderr))
+    symbols = paths.symbols(native_id, job, owner, name, machines if by_machine else None, folded=folded)
+    files = paths.filled_in(patterns, symbols)
     tag = effective.TAG.search(command)
-    # 22.05 shows a task's default file under the name that a plain job's would have.
-    misnamed = tasks != "N/A" and stdout == f"{directory}/slurm-{job}.out"
-    output = effective.file_path(f"{directory}/slurm-%A_%a.out" if misnamed else stdout, directory, symbols)
     request = JobRequest(
         name=name,
         command=None if tag else values.text(command),
         working_directory=values.text(directory),
-        stdin=None if stdin == "/dev/null" else effective.file_path(stdin, directory, symbols),
-        stdout=output,
-        stderr=output if stderr in ("(null)", "", stdout) else effective.file_path(stderr, directory, symbols),
+        stdin=files.get("stdin"),
+        stdout=files.get("stdout"),
+        stderr=files.get("stderr"),
         array=tasks if folded else None,
         depends_on=needs.expressible,
         start_after=datetime.fromtimestamp(begins, UTC) if begins else None,
@@ -181,6 +172,7 @@ def _parse_row(native_id: str, cells: list[str], now: float) -> JobInfo:
         reason=verdict.reason,
         diagnosis=diagnosis,
         effective=request,
+        file_patterns=patterns if tasks != "N/A" or by_machine else {},
         comment=values.text(comment),
         tag=tag[1] if tag else None,
         array_id=array if is_task else None,

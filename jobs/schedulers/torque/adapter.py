@@ -121,6 +121,10 @@ class TorqueAdapter(Adapter):
             prints, lambda key: info.job_info(key, logged.get(key) or records.attributes(listed[key])), "qstat"
         )
 
+    @classmethod
+    def file_names(cls, patterns: Mapping[str, str], symbols: Mapping[str, str]) -> dict[str, str]:
+        return {name: f"{stem}-{symbols['task']}" for name, stem in patterns.items()}
+
     def outlooks(self, user: str | None) -> dict[str, Outlook]:
         return self._maui.outlooks(user) if self._maui else {}
 

@@ -14,7 +14,7 @@ from jobs.schedulers.common.pbs import parse_duration, parse_size
 from jobs.schedulers.torque import maui_output, resources
 from jobs.schedulers.torque.maui import SILENT, Note
 from jobs.schedulers.torque.reasons import SIGNAL_BASE, TERMINATED, diagnose_exit, diagnose_text
-from jobs.schedulers.torque.records import Attributes, split_task, variables
+from jobs.schedulers.torque.records import Attributes, is_array, split_task, variables
 
 NO_NOTE = Note()
 
@@ -53,6 +53,8 @@ def job_info(native_id: str, job: Attributes, note: Note = NO_NOTE) -> JobInfo:
         native_state=state,
         reason=NativeReason(job.get("comment", "")),
         effective=effective,
+        file_patterns=_file_stems(effective, task_id) if array_id or is_array(native_id) else {},
+        file_symbols={"task": str(task_id)} if array_id and state == "C" else {},
         tag=own.get(resources.TAG_VARIABLE),
         array_id=array_id,
         task_id=task_id,
@@ -242,6 +244,13 @@ def _stream(native_id: str, job: Attributes, own: Attributes, name: str) -> str 
         return job.get({"stdout": "Output_Path", "stderr": "Error_Path"}[name], "").split(":", 1)[-1] or None
     number, task = native_id.partition("[")[0], split_task(native_id)
     return path.replace("\0", number) + (f"-{task[1]}" if task else "")
+
+
+def _file_stems(effective: JobRequest, task_id: int | None) -> dict[str, str]:
+    """An array's paths, to which each task adds its number."""
+    ending = "" if task_id is None else f"-{task_id}"
+    found = {"stdout": effective.stdout, "stderr": effective.stderr}
+    return {name: path.removesuffix(ending) for name, path in found.items() if path}
 
 
 def _cores(job: Attributes) -> int:

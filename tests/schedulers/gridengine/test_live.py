@@ -12,6 +12,7 @@ from jobs.domain.request import Condition, Dependency
 from jobs.domain.states import Flag, Phase, Source, State, Status
 from jobs.domain.units import DAY, GIB, HOUR, MIB
 from jobs.schedulers.errors import Refused
+from jobs.schedulers.output import output_path, with_files
 from tests.schedulers.gridengine.drmaa import OUR_STATES, Drmaa
 from tests.schedulers.gridengine.site import adapter_on
 from tests.schedulers.live import Jobs
@@ -249,3 +250,18 @@ def test_a_jobs_only_resource_request_can_be_cleared(jobs):
     job_id = jobs.submit(walltime=HOUR, hold=True)
     change(jobs, job_id, walltime=None)
     assert jobs.look(job_id).effective.walltime is None
+
+
+def test_the_files_of_jobs_that_were_never_listed_follow_from_their_requests(jobs):
+    asked = [
+        ("", {}),
+        ("#$ -N both -j y -o $JOB_NAME-$HOSTNAME.log", {}),
+        ("#$ -cwd -e :err.$JOB_ID", {"working_directory": None}),
+        ("#$ -o unused -j y", {"stdout": "o.$TASK_ID", "stderr": "./", "array": "2"}),
+    ]
+    fields = [{"script": f"#!/bin/sh\n{line}\necho stdout; echo stderr >&2\n", **more} for line, more in asked]
+    for job_id, given in [(jobs.submit(**given), given) for given in fields]:
+        [record] = jobs.eventually("its record", lambda job_id=job_id: jobs.history(job_id)).values()
+        found = with_files(type(jobs.adapter), record, jobs.adapter.requested_file_patterns(jobs.request(**given)))
+        for stream in ("stdout", "stderr"):
+            assert stream.encode() in jobs.transport.read_file(output_path(found, stream), limit=1000)

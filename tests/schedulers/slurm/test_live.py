@@ -16,6 +16,7 @@ from jobs.domain.states import Flag, Phase, Source, State, Status
 from jobs.domain.units import HOUR, MIB
 from jobs.schedulers.contract import Target
 from jobs.schedulers.errors import NotSent, Refused, SchedulerError
+from jobs.schedulers.output import with_files
 from tests.cluster import Cluster
 from tests.schedulers.contract import an_hour_from_now, has_fields
 from tests.schedulers.live import TICKER, Jobs
@@ -285,3 +286,13 @@ def test_a_script_gets_its_own_count_of_nodes_from_among_the_candidates(jobs):
     candidates = ("small1", "small2", "drained1")
     job = jobs.ends(jobs.submit(script="#SBATCH -N 2\ntrue", candidate_machines=candidates))
     assert (job.status.state, job.effective.nodes) == (State.FINISHED, 2)
+
+
+def test_the_files_of_tasks_that_were_never_listed_follow_from_their_arrays_pattern(jobs):
+    script = "#!/bin/sh\n#SBATCH -J 7 -o %3x-%j-%3a.log\necho $SLURM_ARRAY_TASK_ID\n"
+    array_id = jobs.submit(script=script, array="1-2", hold=True)
+    patterns = jobs.listed(array_id)[array_id].file_patterns
+    jobs.act(Action.RELEASE, array_id)
+    for record in jobs.eventually("two ends", lambda: jobs.history(array_id), lambda ends: len(ends) == 2).values():
+        path = with_files(type(jobs.adapter), record, patterns).effective.stdout
+        assert int(jobs.transport.read_file(path, limit=100)) == record.task_id

@@ -10,7 +10,7 @@ from jobs.domain.states import Flag, Phase, Source, State, Status
 from jobs.domain.tasks import TaskSet
 from jobs.domain.units import DAY, MIB
 from jobs.schedulers.errors import SchedulerError, TimedOut, UnreadableOutput
-from jobs.schedulers.slurm import effective, queue, values
+from jobs.schedulers.slurm import paths, queue, values
 from tests.schedulers.slurm.recorded import VERSIONS, by_name, calls, marked, recorded_adapter, recording
 
 MARK, ROW_END = b"~recorded", b"~recorded^recorded\n"
@@ -258,10 +258,18 @@ def test_no_name_comment_or_path_can_forge_anything(text):
 @given(st.text())
 def test_an_escaped_path_is_read_back_as_typed(name):
     path = "/" + name.replace("\\", "")
-    assert effective.file_path(path.replace("%", "%%"), "/home", {"j": "1"}) == path
+    assert paths.filled_in({"working_directory": "/", "stdout": path.replace("%", "%%")}, {}) == {"stdout": path}
 
 
 @given(st.integers(0, 400), st.integers(0, 23), st.integers(0, 59), st.integers(0, 59))
 def test_durations(days, hours, minutes, seconds):
     assert values.duration(f"{minutes}:{seconds:02}.123") == minutes * 60 + seconds
     assert values.duration(f"{days}-{hours:02}:{minutes:02}:00") == days * DAY + hours * 3600 + minutes * 60
+
+
+@pytest.mark.parametrize(
+    ("machines", "first"), [("n7", "n7"), ("n[07-09,12],gpu1", "n07"), ("r[1-2]n[3,5].example.org", "r1n3")]
+)
+def test_a_file_is_named_after_the_first_of_the_jobs_machines(machines, first):
+    symbols = paths.symbols("5", "5", "alice", "job", machines, folded=False)
+    assert paths.filled_in({"working_directory": "/w", "stdout": "%N.out"}, symbols) == {"stdout": f"/w/{first}.out"}

@@ -8,6 +8,7 @@ from jobs.domain.request import Condition, CpuTime, Dependency
 from jobs.domain.states import Phase, Source, State
 from jobs.domain.units import HOUR, MIB
 from jobs.schedulers.errors import SchedulerError, UnreadableOutput
+from jobs.schedulers.output import with_files
 from jobs.schedulers.torque import history
 from jobs.schedulers.torque.info import job_info
 from tests.schedulers.torque.output import NOW, recording, reply_to, text_of, written
@@ -137,6 +138,15 @@ def test_an_array_is_folded_but_for_its_started_tasks(adapter, transport):
     assert (jobs["48[1]"].array_id, jobs["48[1]"].task_id, jobs["48[1]"].status.phase) == ("48[]", 1, Phase.RUNNING)
     (group,) = jobs["48[]"].groups
     assert (group.tasks, group.status.phase, group.diagnosis.facts) == ("2-4", Phase.WAITING, {"limit": 1})
+
+
+def test_a_task_that_is_known_only_from_the_logs_has_the_file_that_the_queue_would_have_named(adapter, transport):
+    transport.answer("qstat", "-f", stdout=written({"Job_Id": "48[].head", "Output_Path": "head:/home/alice/arr.o48"}))
+    transport.answer("qstat", "-t", "48[]", stdout=recording("qstat-x-t-array.xml"))
+    logged = job_info("48[3]", {"job_state": "C", "Job_Owner": "alice"})
+    listed = adapter.list_jobs("alice").jobs().values()
+    paths = [with_files(type(adapter), logged, known.file_patterns).effective.stdout for known in listed]
+    assert paths == ["/home/alice/arr.o48-3"] * 2
 
 
 def test_tasks_that_torque_has_yet_to_make_are_counted(adapter, transport):
