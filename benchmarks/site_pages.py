@@ -101,6 +101,8 @@ def tabs(port: int, users: Sequence[str], scheduler_calls: Callable[[], int], ch
                 errors.append(error)
             polls.append((began - start, 1000 * (time.monotonic() - began)))
             time.sleep(SITE_POLL_EVERY / 1000)
+        if put_off_at:
+            delays.append(1000 * (began - put_off_at))
 
     def calls_in_two_minutes() -> int:
         before = scheduler_calls()

@@ -6,7 +6,7 @@ const BUSY = 250, VISIBLE = 1000, HIDDEN = 15000; // milliseconds between polls
 const HURRY_FOR = 20000;
 const live = document.getElementById("live");
 const away = document.getElementById("portal-away");
-let timer, kept, busySince, pointerDown = false;
+let timer, kept, busySince, synced, pointerDown = false;
 
 localStorage.setItem("private path", document.documentElement.dataset.privatePath);
 document.cookie = `zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=${document.documentElement.dataset.privatePath}; samesite=lax`;
@@ -66,7 +66,9 @@ if (live) {
     if (successful) away.hidden = true;
     if (xhr.status === 204) live.dataset.version = xhr.getResponseHeader("X-Version") ?? live.dataset.version;
     showTimes(xhr.getResponseHeader("Date"));
-    showAges(xhr.getResponseHeader("X-Synced"));
+    // A redraw that was put off names no sync, and what the page shows goes on ageing.
+    synced = xhr.getResponseHeader("X-Synced") ?? synced;
+    showAges(synced);
     schedule();
   });
   on("htmx:sendError", () => (away.hidden = false));

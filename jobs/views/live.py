@@ -21,7 +21,7 @@ POLL_EVERY, SITE_POLL_EVERY = 1000, 5000
 # A page ages with no change in any job, as when its data goes stale. One with a stamp is only checked that often.
 _REDRAW_SECONDS = 60
 _STAMP_MINUTES = 10  # for what a stamp cannot see, such as another person's command that came to nothing
-_VERSION = re.compile(r"(([0-9]{1,3})\.[0-9a-f]+)~")
+_VERSION = re.compile(r"(([0-9]{1,3})\.[0-9a-f]+)\.([0-9a-f]+)~")
 
 Pulse = tuple[int, int, datetime | None]  # a cluster's id, revision and last sync
 
@@ -36,8 +36,12 @@ def will_poll(request: HttpRequest) -> bool:
 
 
 def routine_poll(request: HttpRequest) -> re.Match[str] | None:
-    """The version of a poll that will come again. One that a user has caused carries none."""
-    return _VERSION.match(request.headers.get("X-Version", "")) if request.method == "GET" else None
+    """The version of a poll that will come again. One that a user has caused carries none.
+
+    It must have come from this very page, or a slow request to another could take a redraw's turn.
+    """
+    given = _VERSION.match(request.headers.get("X-Version", "")) if request.method == "GET" else None
+    return given if given and constant_time_compare(given[3], _seal(request, request.path)) else None
 
 
 def live_page(
@@ -55,7 +59,7 @@ def live_page(
     # Each user's minute turns at another second.
     offset = 7 * (request.user.pk or 0) % (_REDRAW_SECONDS * _STAMP_MINUTES)
     own = f"{_minute(offset) // _STAMP_MINUTES}-{stamp()}" if stamp else ""
-    version = f"{_signed(request, offset, pulses)}~{own}"
+    version = f"{_signed(request, offset, pulses)}.{_seal(request, request.path)}~{own}"
     if own and own == had_stamp:
         response = HttpResponse(status=204)
     else:
@@ -83,9 +87,12 @@ def _minute(offset: int) -> int:
 
 
 def _signed(request: HttpRequest, offset: int, pulses: Sequence[Pulse]) -> str:
+    return f"{offset}.{_seal(request, offset, _minute(offset), [(pk, revision) for pk, revision, _ in pulses])}"
+
+
+def _seal(request: HttpRequest, *facts: object) -> str:
     session = request.COOKIES.get(settings.SESSION_COOKIE_NAME)
-    state = (session, offset, _minute(offset), [(pk, revision) for pk, revision, _ in pulses])
-    return f"{offset}.{salted_hmac('version', repr(state), algorithm='sha256').hexdigest()[:32]}"
+    return salted_hmac("version", repr((session, facts)), algorithm="sha256").hexdigest()[:32]
 
 
 def _dated(response: HttpResponse, version: str, pulses: Sequence[Pulse]) -> HttpResponse:

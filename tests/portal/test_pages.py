@@ -39,19 +39,23 @@ def test_users_text_stays_text_on_every_page(portal):
         assert "script-src" not in reply["Content-Security-Policy"]
 
 
-@pytest.mark.parametrize("path", [*LISTS, "/jobs/{job}/", "/jobs/new/", "/clusters/{cluster}/"])
-def test_a_page_makes_no_more_queries_for_a_longer_queue_and_calls_no_scheduler(portal, scheduler, path):
-    def queries(copies):
-        fill(portal, copies)
-        scheduler.calls.clear()
-        address = path.format(job=portal.job("1").pk, cluster=portal.cluster.pk)
+def test_a_page_makes_no_more_queries_for_a_longer_queue_and_calls_no_scheduler(portal, scheduler):
+    def queries(path):
         with CaptureQueriesContext(connection) as made:
-            assert portal.client.get(address).status_code == 200
-        assert scheduler.calls == []
+            assert portal.client.get(path).status_code == 200
         return len(made)
 
-    queries(1)
-    assert queries(1) >= queries(20) <= 16
+    def counts(copies):
+        fill(portal, copies)
+        scheduler.calls.clear()
+        paths = [*LISTS, portal.job("1").get_absolute_url(), "/jobs/new/", f"/clusters/{portal.cluster.pk}/"]
+        found = {path: queries(path) for path in paths}
+        assert scheduler.calls == []
+        return found
+
+    counts(1)
+    few, many = counts(1), counts(20)
+    assert {path: (few[path], count) for path, count in many.items() if count > min(few[path], 16)} == {}
 
 
 def test_a_poll_that_finds_nothing_new_is_one_query_and_no_body(portal, django_assert_num_queries):
@@ -209,7 +213,7 @@ def test_a_version_spares_the_login_only_for_its_own_session_and_minute(site, la
     alice = site.client
     version = alice.get("/jobs/")["X-Version"]
     User.objects.update(is_active=False)
-    assert [status(alice, given) for given in (version, f"1{version}", "0.0~", "0.é~")] == [204, 401, 401, 401]
+    assert [status(alice, given) for given in (version, f"1{version}", "0.0.0~", "0.é.é~")] == [204, 401, 401, 401]
     assert status(site.log_in(None), version) == 401
     later(seconds=60)
     assert status(alice, version) == 401
@@ -226,4 +230,5 @@ def test_a_routine_poll_waits_for_its_turn_and_one_that_a_user_caused_does_not(s
         put_off = poll(version)
         assert (put_off.status_code, put_off.get("X-Version"), put_off.get("X-Synced")) == (204, None, None)
         assert "job-1" in poll("").text
+        assert site.client.get("/api/v1/jobs", headers={"X-Version": version}).status_code == 200
     assert ["job-1" in poll(version).text for _ in range(2)] == [True, True]
