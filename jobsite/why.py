@@ -40,6 +40,8 @@ def look_into(native_id: str, addresses: Sequence[Address], schedulers: Sequence
                 return _report(adapter, native_id)
             except SchedulerError as error:
                 failures.append(str(error))
+            if adapter.built_in and not schedulers:
+                failures.append("No other scheduler's clients are on the PATH. Load their module, or give --ssh HOST.")
         raise Refused(" ".join(failures))
     finally:
         for address in addresses:
