@@ -6,7 +6,7 @@ from django.core.cache import caches
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from redis import RedisError
+lazy from redis import RedisError
 
 Handler = Callable[[HttpRequest], HttpResponse]
 

@@ -8,7 +8,7 @@ from typing import Any
 from django.core.cache import cache
 from django.db.models import Count, Min, Q
 from django.utils import timezone
-from prometheus_client.core import GaugeMetricFamily
+lazy from prometheus_client.core import GaugeMetricFamily
 
 from jobs.domain.states import Phase
 from jobs.models import Cluster, Command, Job

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from django.core.cache import caches
-from redis import RedisError
+lazy from redis import RedisError
 
 from jobs.domain.request import InvalidRequest
 from jobs.schedulers.errors import NotSent, SchedulerError, TimedOut

@@ -6,14 +6,11 @@ import pytest
 from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
 
-from jobs.schedulers.local.adapter import LocalAdapter
-from jobs.schedulers.transports import DirectTransport
 from tests.cluster import Cluster
-from tests.e2e.portal import Portal, behind, environment
+from tests.e2e.portal import Portal, behind, environment, local_portal_in
 
 CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser")  # the quickest first
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-SMALL_MACHINE = {"WHYQUEUED_LOCAL_CORES": "2", "WHYQUEUED_LOCAL_MEMORY": "4G"}
 
 expect.set_options(timeout=45_000)
 
@@ -54,27 +51,17 @@ def migrated(tmp_path_factory, worker_id):
     return folder
 
 
-def _local_portal(home, migrated):
-    shutil.copytree(migrated, home / "data")
-    (home / "data").chmod(0o755)  # the portal must make it private
-    portal = Portal(home / "data", "--scheduler", "local", env={**SMALL_MACHINE, "HOME": str(home)})
-    portal.home = home
-    try:
-        with portal:
-            yield portal
-    finally:
-        LocalAdapter(DirectTransport(), str(portal.data_dir / "local")).shut_down()
-
-
 @pytest.fixture
 def local(tmp_path, migrated):
     """A portal with no job yet, which a test may stop."""
-    yield from _local_portal(tmp_path, migrated)
+    with local_portal_in(tmp_path, migrated) as portal:
+        yield portal
 
 
 @pytest.fixture(scope="module")
 def local_portal(tmp_path_factory, migrated):
-    yield from _local_portal(tmp_path_factory.mktemp("local"), migrated)
+    with local_portal_in(tmp_path_factory.mktemp("local"), migrated) as portal:
+        yield portal
 
 
 @pytest.fixture

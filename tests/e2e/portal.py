@@ -4,17 +4,23 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 import sys
 import time
 import urllib.error
 import urllib.request
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 
 import pexpect
 
+from jobs.schedulers.local.adapter import LocalAdapter
+from jobs.schedulers.transports import DirectTransport
+
+SMALL_MACHINE = {"WHYQUEUED_LOCAL_CORES": "2", "WHYQUEUED_LOCAL_MEMORY": "4G"}
 COMMAND = str(Path(sys.executable).with_name("whyqueued"))
 LINK = re.compile(r"(http://127\.0\.0\.1:\d+)/\?token=([\w-]+)\r?\n")
 
@@ -172,3 +178,16 @@ class Portal(Api):
 
     def refresh(self):
         self.request("POST", "/api/v1/refresh")
+
+
+@contextmanager
+def local_portal_in(home, migrated):
+    shutil.copytree(migrated, home / "data")
+    (home / "data").chmod(0o755)  # the portal must make it private
+    portal = Portal(home / "data", "--scheduler", "local", env={**SMALL_MACHINE, "HOME": str(home)})
+    portal.home = home
+    try:
+        with portal:
+            yield portal
+    finally:
+        LocalAdapter(DirectTransport(), str(portal.data_dir / "local")).shut_down()

@@ -9,11 +9,27 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.e2e.life import live_a_life, open_job
-from tests.e2e.portal import COMMAND, Portal, environment, until
+from tests.e2e.portal import COMMAND, Portal, environment, local_portal_in, until
 
 
 def whyqueued(*arguments, **env):
     return subprocess.run([COMMAND, *arguments], capture_output=True, text=True, env=environment(**env), timeout=60)
+
+
+@pytest.fixture(scope="module")
+def stopped(tmp_path_factory, migrated):
+    """It has been sent a wrong token, and has left a held job."""
+    with local_portal_in(tmp_path_factory.mktemp("stopped"), migrated) as portal:
+        portal.held = portal.wait(portal.submit(command="no-such-program"), phase="held")
+        portal.request("GET", f"/nowhere/?token={portal.token}x")
+        portal.stop()
+        yield portal
+
+
+@pytest.fixture
+def read_only(stopped):
+    with Portal(stopped.data_dir, "--scheduler", "local", "--read-only") as portal:
+        yield portal
 
 
 @pytest.mark.browser
@@ -127,35 +143,29 @@ def test_a_second_server_says_where_the_first_runs_and_the_data_is_private(on_lo
     assert stat.S_IMODE(on_local.data_dir.stat().st_mode) == 0o700
 
 
-def test_the_token_is_new_at_each_start_and_never_logged(local):
-    old = local.token
-    local.request("GET", f"/nowhere/?token={old}x")
-    local.stop()
-    assert old not in local.log
-    with local:
-        assert local.token != old
-        assert local.request("GET", "/api/v1/jobs", headers={"Authorization": f"Bearer {old}"}).status == 401
+def test_the_token_is_new_at_each_start_and_never_logged(stopped, read_only):
+    assert stopped.token not in stopped.log
+    assert read_only.request("GET", "/api/v1/jobs", headers={"Authorization": f"Bearer {stopped.token}"}).status == 401
 
 
-def test_read_only_shows_jobs_and_refuses_every_change(local, tmp_path):
-    held = local.submit(hold=True)
-    local.stop()
-    with Portal(local.data_dir, "--scheduler", "local", "--read-only") as cautious:
-        assert "Read-only" in cautious.greeting
-        for path, body in ((f"jobs/{held}/release", None), (f"jobs/{held}/fix", None), ("jobs", {"command": "true"})):
-            assert cautious.post(path, body).status == 403
-        assert cautious.job(held)["substate"] == "UserHold"
+def test_read_only_shows_jobs_and_refuses_every_change(stopped, read_only):
+    held = stopped.held["id"]
+    assert "Read-only" in read_only.greeting
+    for path, body in ((f"jobs/{held}/release", None), (f"jobs/{held}/fix", None), ("jobs", {"command": "true"})):
+        assert read_only.post(path, body).status == 403
+    assert read_only.job(held)["phase"] == "held"
 
 
-def test_why_gives_the_pages_answer_with_no_server_running(local):
-    job = local.wait(local.submit(command="no-such-program"), phase="held")
-    local.stop()
-    options = ["--scheduler", "local", "--data-dir", str(local.data_dir)]
+def test_why_gives_the_pages_answer_with_no_server_running(stopped, tmp_path):
+    job = stopped.held
+    options = ["--scheduler", "local", "--data-dir", str(stopped.data_dir)]
     told = json.loads(whyqueued("why", job["native_id"], "--json", *options).stdout)
     assert (told["cause"], told["headline"]) == (job["explanation"]["cause"], job["explanation"]["headline"])
     assert "no-such-program" in whyqueued("why", job["native_id"], *options).stdout
-    missing = whyqueued("why", "999", *options)
-    assert (missing.returncode, "has no job 999" in missing.stderr) == (1, True)
+    (tmp_path / "sh").symlink_to("/bin/sh")
+    missing = whyqueued("why", "999", *options[2:], PATH=str(tmp_path))
+    assert missing.returncode == 1
+    assert "has no job 999 of yours. No other scheduler's clients are on the PATH" in missing.stderr
 
 
 def test_an_unreachable_ssh_host_never_falls_back_to_this_machine(tmp_path):

@@ -194,22 +194,25 @@ def test_a_personal_console_shows_the_users_own_jobs_and_acts_as_them(portal, sc
     assert "only an admin can release it" in portal.client.post("/jobs/bulk/", asked).text
 
 
-@pytest.mark.parametrize("page", ["", "jobs/", "audit/"])
-def test_a_page_keeps_text_as_text_and_makes_no_more_queries_for_more_jobs(site, scheduler, count, page):
-    def queries(copies):
+def test_a_page_keeps_text_as_text_and_makes_no_more_queries_for_more_jobs(site, scheduler, count):
+    def queries(page):
+        with CaptureQueriesContext(connection) as made:
+            text = site.client.get(f"/console/{page}").text
+        assert "&lt;script&gt;alert" in text, page
+        assert "<script>alert" not in text, page
+        return len(made)
+
+    def counts(copies):
         fill(site, copies, MARKUP)
         for _ in range(copies):
             job = site.synced(owner=MARKUP, reason=NativeReason(MARKUP), diagnosis=UNRECOGNISED)
             site.command(f"jobs/{job.pk}/hold", {"reason": MARKUP})
         scheduler.add(reason=NativeReason(MARKUP), diagnosis=UNRECOGNISED)
         count()
-        with CaptureQueriesContext(connection) as made:
-            text = site.client.get(f"/console/{page}").text
-        assert "&lt;script&gt;alert" in text
-        assert "<script>alert" not in text
-        return len(made)
+        return {page: queries(page) for page in ("", "jobs/", "audit/")}
 
-    assert queries(1) >= queries(6) <= 20
+    few, many = counts(1), counts(6)
+    assert {page: (few[page], made) for page, made in many.items() if made > min(few[page], 20)} == {}
 
 
 @pytest.mark.parametrize("query", ["jobs/?trouble=x", "audit/?q=%00", "audit/?since=x", f"audit/?after={10**30}"])

@@ -1,6 +1,5 @@
 """No page's number of queries may grow with the queue. The routes' table is complete, so this covers a new page too."""
 
-import pytest
 from django.core.cache import cache
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -36,8 +35,7 @@ def add_one_of_everything(site, scheduler, planted, number):
     site.work()
 
 
-@pytest.mark.parametrize("visitor", ["alice", "operator"])
-def test_pages_make_as_many_queries_for_many_jobs_as_for_few(site, scheduler, planted, visitor):
+def test_pages_make_as_many_queries_for_many_jobs_as_for_few(site, scheduler, planted):
     def queries(route):
         visit(site, planted, route).getvalue()
         cache.clear()
@@ -48,11 +46,12 @@ def test_pages_make_as_many_queries_for_many_jobs_as_for_few(site, scheduler, pl
     def counts(numbers):
         for number in numbers:
             add_one_of_everything(site, scheduler, planted, number)
-        site.log_in(visitor)
-        return {route: queries(route) for route in PAGES}
+        for visitor in ("alice", "operator"):
+            site.log_in(visitor)
+            yield from ((f"{route} as {visitor}", queries(route)) for route in PAGES)
 
     site.user("operator", "operator")
-    few, many = counts(range(1)), counts(range(1, 12))
+    few, many = dict(counts(range(1))), dict(counts(range(1, 12)))
     assert {route: (few[route], count) for route, count in many.items() if count > few[route]} == {}
     assert {route: count for route, count in few.items() if count > MOST_QUERIES} == {}
 

@@ -2,7 +2,7 @@ from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
-from prometheus_client import generate_latest
+lazy from prometheus_client import generate_latest
 
 from jobs.queries.metrics import Metrics
 from jobs.web.inputs import served
