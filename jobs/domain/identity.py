@@ -48,6 +48,9 @@ def updated(known: JobInfo, seen: JobInfo) -> JobInfo:
     # A machine's reason shows only until the job starts again.
     if known.eviction and seen.eviction and seen.eviction.at == known.eviction.at and not seen.eviction.reason.text:
         kept["eviction"] = known.eviction
+    # A scheduler may show a job as running a moment before it counts that start.
+    if seen.status.state is State.RUNNING and (known.restarts or 0) > (seen.restarts or 0):
+        kept["restarts"] = known.restarts
     if ended:
         kept["effective"] = with_changes(known.effective, seen.effective.given())
     return replace(seen, **kept)

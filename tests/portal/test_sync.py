@@ -180,6 +180,15 @@ def test_evictions_between_two_polls_are_counted_and_keep_their_reason(portal, s
     assert portal.job(job.native_id).info.eviction == eviction
 
 
+def test_a_count_of_restarts_that_dips_as_a_run_begins_adds_no_requeue(portal, scheduler):
+    job = portal.synced(RUNNING, restarts=0)
+    for status, restarts in ((WAITING, 1), (RUNNING, 0), (RUNNING, 1)):
+        scheduler.set(job.native_id, status, restarts=restarts)
+        portal.sync()
+        assert portal.job(job.native_id).info.restarts == 1
+    assert job.events.filter(kind="requeued").count() == 1
+
+
 def test_the_cause_is_worked_out_again_when_the_nodes_change(portal, scheduler):
     job = portal.synced(request={"memory_per_node": 100 * GIB}, diagnosis=Diagnosis(Cause.PRIORITY))
     assert (job.cause, job.attention) == ("impossible_request", True)
