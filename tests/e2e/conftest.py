@@ -12,7 +12,9 @@ from tests.e2e.portal import Portal, behind, environment, local_portal_in
 CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser")  # the quickest first
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
-expect.set_options(timeout=45_000)
+# After one slow answer, the portal rests ten times as long before it asks again.
+PATIENCE = 90_000
+expect.set_options(timeout=PATIENCE)
 
 
 # Playwright runs an event loop in this thread, beside which Django refuses to use its database.
@@ -29,6 +31,7 @@ def page(browser):
     """Fails its test if a script throws, the content security policy is broken, or another host is asked."""
     faults = []
     with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+        context.set_default_timeout(PATIENCE)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))

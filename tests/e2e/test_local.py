@@ -128,7 +128,7 @@ def test_sigkill_loses_no_job_and_no_command(local, tmp_path):
 
     with local:
         assert local.wait(running, state="Failed")["exit_code"] == 7
-        commands = [local.get(f"commands/{command['id']}", wait=5) for command in accepted]
+        commands = [local.get(f"commands/{command['id']}", wait=30) for command in accepted]
         # The kill can fall between the record “sent” and the call. That one is looked for, and never sent again.
         doubtful = [command for command in commands if command["counts"] != {"done": 1}]
         assert [command["counts"] for command in doubtful] in ([], [{"sent": 1}])

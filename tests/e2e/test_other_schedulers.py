@@ -10,13 +10,14 @@ from jobs.domain.units import MIB
 from tests.e2e.life import open_job
 from tests.e2e.portal import Portal, until
 from tests.schedulers.gridengine.drmaa import OUR_STATES, Drmaa
+from tests.schedulers.live import UNTIL_HELD
 
 pytestmark = pytest.mark.cluster
 
 
 @pytest.mark.browser
 def test_a_machines_hold_shows_its_reason_subcode_and_machine_and_is_released(page, on_htcondor):
-    job = on_htcondor.submit("sleep 2", memory_per_node=128 * MIB, native=["MY.NeedsMemory = 200"])
+    job = on_htcondor.submit(UNTIL_HELD, memory_per_node=128 * MIB, native=["MY.NeedsMemory = 200"])
     on_htcondor.wait(job, phase="held")
     open_job(page, on_htcondor, job)
     for words in ("Virtual memory exhausted.", "subcode 1", "head"):

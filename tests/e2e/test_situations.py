@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from jobs.domain.units import DAY, GIB, HOUR, MIB, MINUTE
+from tests.schedulers.live import UNTIL_HELD
 
 pytestmark = pytest.mark.cluster
 
@@ -127,7 +128,7 @@ class TestSlurm:
         assert (effective["queue"], effective["qos"]) == ("long", kept)
 
     def test_out_of_memory(self, on_slurm):
-        hungry = "dd if=/dev/zero bs=85M count=1 | sleep 6"
+        hungry = "dd if=/dev/zero bs=85M count=1 | sleep $((SLURM_MEM_PER_NODE > 60 ? 6 : 600))"
         job = explained(on_slurm, on_slurm.submit(hungry, memory_per_node=60 * MIB), "memory_exceeded", "60 MiB")
         copy = first_fix_runs(on_slurm, job, "Raise to")
         assert on_slurm.wait(copy["id"], state="Finished")
@@ -191,7 +192,7 @@ class TestHTCondor:
         first_fix_runs(on_htcondor, job, "Lower")
 
     def test_a_machines_memory_policy(self, on_htcondor):
-        job_id = on_htcondor.submit("sleep 2", memory_per_node=128 * MIB, native=["MY.NeedsMemory = 200"])
+        job_id = on_htcondor.submit(UNTIL_HELD, memory_per_node=128 * MIB, native=["MY.NeedsMemory = 200"])
         job = explained(on_htcondor, job_id, "memory_exceeded", "128 MiB", "head")
         first_fix_runs(on_htcondor, job, "Raise to")
 

@@ -159,10 +159,15 @@ def test_the_same_submission_twice_is_one_job_also_across_a_sigkill(slurm, on_sl
     on_slurm.stop(signal.SIGKILL)
     on_slurm.__enter__()
     assert [send(number) for number in range(10)] == first
-    counts = [on_slurm.get(f"commands/{command}", wait=10)["counts"] for command in first]
-    queued = [name for name in slurm.run("alice", "squeue", "-ho", "%j").stdout.split() if name.startswith("once-")]
-    assert sorted(queued) == [f"once-{number}" for number in range(10) if counts[number] == {"done": 1}]
-    assert [count for count in counts if count != {"done": 1}] in ([], [{"sent": 1}])
+
+    def agree():
+        on_slurm.refresh()  # a submission whose answer the kill cut off is found by a sync
+        counts = [on_slurm.get(f"commands/{command}")["counts"] for command in first]
+        queued = [name for name in slurm.run("alice", "squeue", "-ho", "%j").stdout.split() if name.startswith("once-")]
+        done = [f"once-{number}" for number in range(10) if counts[number] == {"done": 1}]
+        return sorted(queued) == done and [count for count in counts if count != {"done": 1}] in ([], [{"sent": 1}])
+
+    until(agree, "the commands and the queue to agree", pause=0.5)
 
 
 @pytest.mark.browser

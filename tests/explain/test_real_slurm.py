@@ -118,14 +118,14 @@ def release(cluster, job_ids):
 
 def those_that_run(cluster):
     """Waits until the cluster has been idle for a while with the rest still waiting."""
-    before, since = None, time.monotonic()
-    deadline = since + 240
+    before, quiet = None, 0
+    deadline = time.monotonic() + 240
     while time.monotonic() < deadline:
         listing = as_alice(cluster, "squeue --noheader --states=all --format='%i %T'")
         states = dict(line.split() for line in listing.splitlines())
         if states != before or not set(states.values()) <= {"PENDING", "COMPLETED"}:
-            before, since = states, time.monotonic()
-        elif time.monotonic() - since > QUIET:
+            before, quiet = states, 0
+        elif (quiet := quiet + 0.5) > QUIET:  # not by the clock, which runs on while the machine stalls
             return {job_id for job_id, state in states.items() if state == "COMPLETED"}
         time.sleep(0.5)
     pytest.fail(f"the queue did not settle: {Counter(states.values())}")

@@ -58,7 +58,8 @@ def test_a_page_makes_no_more_queries_for_a_longer_queue_and_calls_no_scheduler(
     assert {path: (few[path], count) for path, count in many.items() if count > min(few[path], 16)} == {}
 
 
-def test_a_poll_that_finds_nothing_new_is_one_query_and_no_body(portal, django_assert_num_queries):
+def test_a_poll_that_finds_nothing_new_is_one_query_and_no_body(portal, django_assert_num_queries, monkeypatch):
+    monkeypatch.setattr("jobs.views.live._minute", lambda offset: 0)
     job = portal.synced(HELD)
     poll = {"HX-Request": "true", "X-Version": portal.client.get("/jobs/")["X-Version"]}
     with django_assert_num_queries(1):

@@ -18,6 +18,8 @@ TICKER = """#!/bin/sh
 echo run >>runs
 (n=0; while [ ! -e gate ] && [ $((n += 1)) -lt 3000 ]; do echo >>ticks; sleep 0.2; done)
 """
+# On HTCondor: its first run goes on until a machine's policy holds it.
+UNTIL_HELD = """grep -q '^NumHolds = [1-9]' "$_CONDOR_JOB_AD" || sleep 600; sleep 2"""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """Private servers on loopback, which a test may kill and start again."""
 
+import itertools
 import os
 import shutil
 import signal
@@ -12,11 +13,14 @@ from pathlib import Path
 from tests.e2e.portal import until
 
 PASSWORD = "not-much-of-a-secret"
+# Below those that the kernel hands out, and apart for each worker: a port is chosen long before it is bound.
+_PORTS = itertools.count(20_000 + os.getpid() % 120 * 100)
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_PORTS))):
+            return port
 
 
 def program(name):

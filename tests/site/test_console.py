@@ -122,6 +122,8 @@ def test_an_operator_moves_the_jobs_that_can_never_start(centre, slurm, page):
 
 def test_an_operator_finds_a_dead_node_and_the_job_that_it_threw_off(centre, slurm, page):
     native_id = slurm.run("alice", "sbatch", "--parsable", "-Jtrain", "-pgpu", "--wrap=sleep 1h").stdout.strip()
+    # Behind the other tests' jobs, it would wait for the scheduler's full pass, once a minute.
+    slurm.run("root", "scontrol", "update", f"JobId={native_id}", "Priority=1000000")
     job = centre.operator.wait(centre.operator.find(native_id), phase="running")["id"]
     slurm.run("root", "scontrol", "update", "NodeName=gpu1", "State=DOWN", "Reason=fan failure")
     centre.operator.wait(job, cause="nodes_unavailable")

@@ -9,6 +9,7 @@ import time
 import urllib.error
 from collections import Counter
 from http.client import HTTPException
+from itertools import pairwise
 
 import pytest
 from redis import Redis
@@ -67,10 +68,10 @@ def test_two_beats_and_four_workers_sync_once_and_act_once(slurm, centre):
         whole_queue = ("--states=all --Format", "Reason")
         return [at for at, call in calls(slurm) if at > began and all(words in call for words in whole_queue)]
 
-    until(lambda: len(syncs()) >= 5, "five syncs", pause=2)
-    times = syncs()
-    # They are due every five seconds, and a second poller would halve the mean.
-    assert (times[-1] - times[0]) / (len(times) - 1) > 4
+    until(lambda: len(syncs()) >= 7, "seven syncs", seconds=120, pause=2)
+    gaps = [later - earlier for earlier, later in pairwise(syncs())]
+    # They are due every five seconds. A late one shortens one gap, and a second poller every other one at least.
+    assert sum(gap < 4 for gap in gaps) < len(gaps) // 2, gaps
     changes = Counter(
         call for at, call in calls(slurm) if at > began and (call.startswith("sbatch") or "hold " in call)
     )

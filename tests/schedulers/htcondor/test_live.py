@@ -12,7 +12,7 @@ from jobs.domain.states import Phase, Source, State
 from jobs.domain.units import MIB
 from jobs.explain.explanation import explain
 from jobs.schedulers.contract import Target
-from tests.schedulers.live import Jobs
+from tests.schedulers.live import UNTIL_HELD, Jobs
 
 pytestmark = pytest.mark.cluster
 
@@ -41,7 +41,7 @@ def change(jobs, native_id, **changes):
 
 
 def test_the_owner_raises_memory_and_releases_a_job_that_a_machine_held(jobs):
-    job_id = jobs.submit(script="sleep 2", memory_per_node=64 * MIB, native=("MY.NeedsMemory = 200",))
+    job_id = jobs.submit(script=UNTIL_HELD, memory_per_node=64 * MIB, native=("MY.NeedsMemory = 200",))
     job = jobs.reaches(job_id, Phase.HELD)
     detail = explain("htcondor", job.diagnosis, job.reason).detail
     assert "“Virtual memory exhausted.” (hold code 21, subcode 1)" in detail
@@ -82,10 +82,12 @@ def test_a_missing_input_is_corrected_and_the_output_comes_back(jobs):
     assert jobs.read("result") == "data\n"
 
 
-def test_evictions_are_counted_until_the_queue_holds_the_job(jobs):
-    job_id = jobs.submit(native=('MY.Demo = "preempt"',))
+def test_evictions_are_counted_until_the_queue_holds_the_job(jobs, pool):
+    once = "requirements = (MY.NumJobStarts ?: 0) < 1 || MY.Again =?= true"
+    job_id = jobs.submit(native=('MY.Demo = "preempt"', once))
     evicted = jobs.wait(job_id, "to be evicted", lambda job: job.eviction and job.restarts)
     assert (evicted.eviction.machine, evicted.restarts) == ("head", 1)
+    pool.run("alice", "condor_qedit", job_id, "Again", "true")
     job = jobs.reaches(job_id, Phase.HELD)
     assert (job.diagnosis.cause, job.status.source) == (Cause.TOO_MANY_RESTARTS, Source.POLICY)
     assert job.restarts >= 2

@@ -4,6 +4,7 @@ import shlex
 import signal
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -13,6 +14,7 @@ from jobs.domain.actions import Action, Actor, Subject, allowed_actions
 from jobs.domain.causes import Cause
 from jobs.domain.states import Phase, Source, State
 from jobs.domain.units import MIB
+from jobs.schedulers.local.store import Store
 from tests.schedulers.local.watching import change, finishes, is_gone, reported_process, said
 
 
@@ -108,13 +110,20 @@ def test_a_job_past_its_time_fails_whatever_it_exits_with(jobs):
     assert said(job).startswith("Failed: it ran past its time limit. It was stopped at its limit of 1 second.")
 
 
-def test_the_clock_stands_still_while_a_job_is_suspended(jobs):
-    job_id = jobs.submit(walltime=4)
+def test_the_clock_stands_still_while_a_job_is_suspended(jobs, adapter):
+    job_id = jobs.submit(walltime=300)
     jobs.ticking()
     jobs.act(Action.SUSPEND, job_id)
-    time.sleep(4.5)
+    jobs.reaches(job_id, Phase.SUSPENDED)
+    with closing(Store(Path(adapter.state_directory))) as store, store.transaction(write=True):
+        job = store.get(job_id)
+        job.run.began -= 600
+        job.run.suspended_at -= 600
+        store.put(job)
+    time.sleep(1)  # the dispatcher samples twice a second
     jobs.act(Action.RESUME, job_id)
     jobs.ticking()
+    time.sleep(1)
     jobs.write("gate")
     finishes(jobs, job_id)
 
