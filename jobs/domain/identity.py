@@ -6,6 +6,7 @@ from jobs.domain.causes import Cause, Diagnosis
 from jobs.domain.info import JobInfo
 from jobs.domain.request import with_changes
 from jobs.domain.states import State
+from jobs.domain.units import MINUTE
 
 # Queue and history may round one moment differently.
 _SLACK = 2
@@ -40,6 +41,15 @@ def saw_last_run(known: JobInfo, record: JobInfo) -> bool:
     return abs((known.started_at or 0) - (record.started_at or 0)) <= _SLACK
 
 
+def ran_again(known: JobInfo, seen: JobInfo) -> bool:
+    """Whether a job that had ended was requeued, and has begun another run."""
+    if not (known.ended_at and seen.started_at) or known.status.state.live or known.groups:
+        return False
+    requeued = (seen.restarts or 0) > (known.restarts or 0)
+    # Some schedulers tell times to the minute.
+    return seen.started_at >= known.ended_at + (0 if requeued else MINUTE)
+
+
 def updated(known: JobInfo, seen: JobInfo) -> JobInfo:
     """Schedulers forget a job's details as it ends, so the last ones seen are kept."""
     ended = not seen.status.state.live
@@ -61,7 +71,7 @@ def completed(known: JobInfo, record: JobInfo) -> JobInfo:
     merged = updated(known, record)
     if known.status.state is not State.PENDING:  # until it starts, a job can be edited unseen
         merged = replace(merged, effective=with_changes(record.effective, known.effective.given()))
-    if known.status.state is not record.status.state or known.status.state is State.UNKNOWN:
+    if known.status.state is not record.status.state or known.status.state is State.UNKNOWN or ran_again(known, record):
         return merged
     told_by_queue = known.exit_code is not None or known.signal is not None
     return replace(

@@ -82,7 +82,7 @@ class JobInfo:
     reason: NativeReason = field(default_factory=NativeReason)
     diagnosis: Diagnosis | None = None  # None: nothing to explain, or the status says it all
     effective: JobRequest = field(default_factory=JobRequest)
-    # The queue's paths by request field, where they differ by task or machine, and what the history fills them with.
+    # The queue's paths by request field, where they may yet change, and what the history fills them with.
     file_patterns: Mapping[str, str] = field(default_factory=dict)
     file_symbols: Mapping[str, str] = field(default_factory=dict)
     comment: str | None = None  # the user's own label: a comment, batch name or job group
@@ -109,6 +109,10 @@ class JobInfo:
     progress: Progress | None = None  # set on the job that is the engine itself
     # Constraints on where it may run that `effective` cannot express, by the scheduler's names for them.
     other_constraints: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def has_run(self) -> bool:
+        return bool(self.started_at or self.restarts)
 
     def as_group(self, tasks: str) -> TaskGroup:
         return TaskGroup(

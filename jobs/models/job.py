@@ -93,6 +93,7 @@ class Job(models.Model):
     submitted_at = models.DateTimeField()
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
+    end_seen_at = models.DateTimeField(null=True, help_text="It is recent for a day from then, however late that was.")
 
     # What the portal's own commands did, for schedulers that do not record who acted.
     own_flags = models.SmallIntegerField(default=0)

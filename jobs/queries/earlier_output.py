@@ -15,7 +15,7 @@ OUTPUTS = ("stdout", "stderr")
 
 def outputs_kept(job: Job) -> dict[str, str]:
     asked = (job.parent or job).requested
-    paths = {name: getattr(job.info.effective, name) for name in OUTPUTS if job.started_at}
+    paths = {name: getattr(job.info.effective, name) for name in OUTPUTS if job.info.has_run}
     # A name such as seed3.log may hold the job's id by chance.
     fixed = {name for name, path in paths.items() if basename(getattr(asked, name, "") or "") == basename(path or "")}
     # A relative path must stay one, and so must an array's pattern, so those go by what was asked.

@@ -99,6 +99,8 @@ class Adapter(ABC):
     fixed_variables: ClassVar[Mapping[str, str]] = {}
     task_variable: ClassVar[str]  # holds an array task's number
     usual_condition: ClassVar[Condition] = Condition.SUCCESS  # of a dependency
+    command_is_script: ClassVar[bool] = False  # an outside job's command is the file that its script came from
+    tasks_differ: ClassVar[bool] = False  # each task of an outside array can have its own arguments and files
     usage_needs_owner: ClassVar[bool] = False  # only a job's owner is told what it uses
     # Seconds between polls, for a scheduler that polling does not burden.
     poll_interval: ClassVar[float | None] = None
@@ -167,6 +169,10 @@ class Adapter(ABC):
     def file_names(cls, patterns: Mapping[str, str], symbols: Mapping[str, str]) -> dict[str, str]:
         """For a scheduler whose history has no paths: `file_patterns`, filled in with a record's `file_symbols`."""
         return {}
+
+    def other_output_path(self, job: JobInfo, tried: str | None, *, errors: bool) -> str | None:
+        """Where else its output may be, when the path that the queue told is missing or leads to no file."""
+        return None
 
     @classmethod
     def cpu_ceiling_step(cls, request: JobRequest) -> int | None:

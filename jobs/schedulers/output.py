@@ -1,12 +1,13 @@
 """What a job has written, read as its owner."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from posixpath import join
 from typing import Literal
 
 from jobs.domain.info import JobInfo
-from jobs.domain.request import with_changes
+from jobs.domain.request import JobRequest, with_changes
 from jobs.domain.states import State
 from jobs.domain.units import KIB
 from jobs.schedulers.contract import Adapter
@@ -24,6 +25,14 @@ def with_files(adapter: type[Adapter], record: JobInfo, patterns: Mapping[str, s
     return replace(record, effective=with_changes(record.effective, names))
 
 
+def arrays_request(adapter: type[Adapter], task: JobInfo) -> JobRequest:
+    """A task's request, less the files that are its alone."""
+    own = dict.fromkeys({"stdout", "stderr", *task.file_patterns} - {"working_directory"})
+    return with_changes(
+        task.effective, own | (adapter.file_names(task.file_patterns, {}) if task.file_patterns else {})
+    )
+
+
 def output_path(info: JobInfo, stream: Stream) -> str | None:
     effective = info.effective
     path: str | None = getattr(effective, stream) or effective.stdout
@@ -32,11 +41,10 @@ def output_path(info: JobInfo, stream: Stream) -> str | None:
 
 def read_output(adapter: Adapter, info: JobInfo, stream: Stream, offset: int, limit: int) -> Piece:
     """A negative offset counts from the end. Raises SchedulerError."""
-    if not (path := output_path(info, stream)):
-        where = "the output file that its script or submit command names, or else where it was submitted"
-        raise Refused(f"{adapter.label} does not say where this job's output went. Look in {where}.")
+    if not info.has_run and info.status.state in (State.PENDING, State.CANCELLED):
+        raise Refused("It has not run, so it has no output.")
     try:
-        piece = adapter.transport.read_piece(join(adapter.transport.login.home, path), offset=offset, limit=limit)
+        piece = _read_where_it_is(adapter, info, stream, offset, limit)
     except Refused:
         if info.status.state is not State.RUNNING or not adapter.offers("output_on_node"):
             raise
@@ -47,6 +55,22 @@ def read_output(adapter: Adapter, info: JobInfo, stream: Stream, offset: int, li
             raise Refused("Until the job ends, only the end of so much output can be fetched from its machine.")
         return Piece(len(data), 0, data)
     return piece
+
+
+def _read_where_it_is(adapter: Adapter, info: JobInfo, stream: Stream, offset: int, limit: int) -> Piece:
+    def read(path: str) -> Piece:
+        return adapter.transport.read_piece(join(adapter.transport.login.home, path), offset=offset, limit=limit)
+
+    try:
+        if path := output_path(info, stream):
+            return read(path)
+        where = "the output file that its script or submit command names, or else where it was submitted"
+        raise Refused(f"{adapter.label} does not say where this job's output went. Look in {where}.")
+    except Refused:
+        if other := adapter.other_output_path(info, path, errors=stream == "stderr"):
+            with suppress(Refused):
+                return read(other)
+        raise
 
 
 def end_of_errors(adapter: Adapter, info: JobInfo) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from jobs.domain.actions import Action
+from jobs.domain.identity import ran_again
 from jobs.domain.info import JobInfo
 from jobs.domain.states import Phase, State
 from jobs.models import CommandItem, Job, JobEvent, Outcome
@@ -40,7 +41,7 @@ def events_between(before: JobInfo, job: Job, now: datetime) -> Iterator[JobEven
         yield event(Kind.HELD, reason=after.reason)
     if new.suspended != old.suspended and new.state is State.RUNNING:
         yield event(Kind.SUSPENDED if new.suspended else Kind.RESUMED)
-    if not new.state.live and new.state is not old.state:
+    if not new.state.live and (new.state is not old.state or (job.array is None and ran_again(before, after))):
         yield event(Kind.ENDED, after.ended_at)
 
 

@@ -11,7 +11,8 @@ from django.utils import timezone
 from jobs.domain import identity
 from jobs.domain.arrays import ArraySummary
 from jobs.domain.batching import batches
-from jobs.domain.info import JobInfo
+from jobs.domain.causes import NativeReason
+from jobs.domain.info import JobInfo, TaskGroup
 from jobs.domain.states import Phase, State, Status
 from jobs.models import Cluster, Job, JobEvent
 from jobs.models.bulk import insert_rows, new_row, update_rows
@@ -19,7 +20,7 @@ from jobs.models.locks import writing_jobs
 from jobs.models.planner import renew_plans_if_new
 from jobs.schedulers.contract import Listing
 from jobs.schedulers.errors import SchedulerError, UnreadableOutput
-from jobs.schedulers.output import with_files
+from jobs.schedulers.output import arrays_request, with_files
 from jobs.schedulers.registry import adapter_class
 from jobs.services.arrays import roll_up
 from jobs.services.events import events_between, lifted_outside, unrecorded_starts
@@ -28,12 +29,14 @@ from jobs.services.rows import Deriver, fingerprint
 logger = logging.getLogger(__name__)
 
 _BATCHES_TO_JUDGE_BY = 5
+# Only a record that has changed is parsed. Change this when parsers learn more, and each is parsed once again.
+_READING = 2
 
 Report = tuple[JobInfo, int | None]  # with the fingerprint of its record
 
 
 def fingerprints(listing: Listing) -> dict[str, int]:
-    return {native_id: fingerprint(raw) for native_id, raw in listing.records.items()}
+    return {native_id: fingerprint(raw, _READING) for native_id, raw in listing.records.items()}
 
 
 class Observation:
@@ -48,6 +51,7 @@ class Observation:
         self.unread: set[str] = set()  # ids whose rows are as they were, for want of a usable record
         self.changed = False
         self._touched_arrays: set[int] = set()
+        self._adapter = adapter_class(cluster.scheduler)
 
     @property
     def jobs(self) -> QuerySet[Job]:
@@ -188,7 +192,7 @@ class Observation:
         ended = not info.status.state.live
         if not ended:
             job.awaited_since = job.record_fingerprint = None
-        elif known is None or known.status.state is not info.status.state:
+        elif known is None or known.status.state is not info.status.state or identity.ran_again(known, info):
             job.record_fingerprint, job.lookups = None, 0
             job.awaited_since = self.now if self.cluster.capabilities.has_history else None
         job.info = identity.updated(known, info) if known else info
@@ -201,7 +205,7 @@ class Observation:
         patterns = (known or info).file_patterns
         record = identity.completed(known, info) if known else info
         if not (known and identity.saw_last_run(known, info)):
-            record = with_files(adapter_class(self.cluster.scheduler), record, patterns)
+            record = with_files(self._adapter, record, patterns)
         job.info = replace(record, file_patterns=patterns, file_symbols={})
         job.record_fingerprint, job.awaited_since = mark, None
 
@@ -219,6 +223,7 @@ class Observation:
                 array = None
             if array is None:
                 info = replace(task, native_id=array_id, array_id=None, task_id=None, machines=None, usage=None)
+                info = replace(info, effective=arrays_request(self._adapter, task), file_symbols={})
                 array = arrays[array_id] = Job(cluster=self.cluster, native_id=array_id, info=info)
                 self.deriver.derive(array)
             if array.array is None:
@@ -247,6 +252,9 @@ class Observation:
     def _update(self, revised: Sequence[tuple[Job, JobInfo]]) -> None:
         jobs = [job for job, _ in revised]
         imposed = [job for job in jobs if job.imposed_by and job.phase == Phase.HELD]
+        for job, before in revised:
+            if job.log_diagnosis and identity.ran_again(before, job.info):
+                job.log_diagnosis = None
         self._prepare(jobs)
         update_rows(jobs)
         self._touched_arrays.update(job.pk for job in jobs if job.array)
@@ -278,6 +286,6 @@ def unaccounted(info: JobInfo) -> JobInfo:
     """The job has left the queue, and nothing says how it ended."""
     unknown = Status(State.UNKNOWN)
     groups = tuple(
-        replace(group, status=unknown, diagnosis=None) if group.status.state.live else group for group in info.groups
+        TaskGroup(tasks=group.tasks, status=unknown) if group.status.state.live else group for group in info.groups
     )
-    return replace(info, status=unknown, diagnosis=None, native_state="", groups=groups)
+    return replace(info, status=unknown, diagnosis=None, native_state="", reason=NativeReason(), groups=groups)

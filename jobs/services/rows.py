@@ -30,9 +30,9 @@ _LABELS = {"name", "script", "command", "args", "environment", "working_director
 _PLACEMENT = attrgetter(*(name for name in REQUEST_FIELDS if name not in _LABELS))
 
 
-def fingerprint(data: bytes) -> int:
+def fingerprint(data: bytes, seed: int = 0) -> int:
     # One bit less fits a signed column.
-    return xxh3_64_intdigest(data) >> 1
+    return xxh3_64_intdigest(data, seed) >> 1
 
 
 class Deriver:
@@ -62,8 +62,12 @@ class Deriver:
         # The first time seen stays: a requeue that resets it must not move the job in the list.
         job.submitted_at = job.submitted_at or moment(info.submitted_at or info.started_at) or self.now
         job.started_at = moment(info.started_at)
+        was_open = job.ended_at is None
         job.ended_at = None if phase.live else moment(info.ended_at) or job.ended_at or self.now
-        job.recent = job.task_id is None and (job.ended_at is None or job.ended_at > self.now - RECENT)
+        if was_open and job.ended_at and self.cluster.synced_at:
+            job.end_seen_at = self.now
+        lately = job.ended_at is None or max(job.ended_at, job.end_seen_at or job.ended_at) > self.now - RECENT
+        job.recent = job.task_id is None and lately
         job.rewritten = job.requested is not None and _rewritten(job)
         if phase is not Phase.FAILED:
             job.log_diagnosis = None
@@ -75,7 +79,6 @@ class Deriver:
         job.waits_for = ""
         if status.state is State.PENDING and (awaited := info.effective.depends_on):
             job.waits_for = str((diagnosis and diagnosis.facts.get("dependency")) or awaited[0].native_id)
-        lately = job.ended_at is None or job.ended_at > self.now - RECENT
         # An array answers only for the tasks that have no row of their own.
         own = job.array is None or any(group.status == info.status for group in job.array.folded)
         job.stuck = lately and own and not job.rerun and diagnosis is not None and self._is_stuck(diagnosis, phase)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from jobs.domain import sweep
 from jobs.domain.actions import Ruling
+from jobs.domain.batching import batches
 from jobs.domain.cpu_time import core_count
 from jobs.domain.parameters import Parameter
 from jobs.domain.request import InvalidRequest, JobRequest, field_label
@@ -99,6 +100,11 @@ def rerun_failed(array: Job, sender: Sender, shown: str | None = None) -> Comman
         failed = failed_tasks(array)
         if not (tasks := failed if shown is None else failed & _tasks(shown)):
             raise NotAllowed(Ruling("It has no failed task that has not been run again."))
+        if array.requested is None and adapter_class(array.cluster.scheduler).tasks_differ:
+            rows = [row for batch in batches(tasks) for row in array.task_rows.filter(task_id__in=batch)]
+            for row in rows:
+                row.cluster = array.cluster
+            return [submission(copy_of(row, {}), row) for row in rows]
         copy = copy_of(array, {})
         throttle = f"%{copy.array_throttle}" if copy.array_throttle else ""
         return [submission(replace(copy, array=f"{part}{throttle}"), array) for part in _as_arrays(array, tasks)]

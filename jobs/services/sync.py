@@ -166,9 +166,9 @@ def _optional(observation: Observation, what: str) -> Iterator[None]:
 
 
 def _age(observation: Observation) -> None:
-    aged = Job.objects.filter(
-        cluster=observation.cluster, recent=True, ended_at__isnull=False, ended_at__lte=observation.now - RECENT
-    )
+    then = observation.now - RECENT
+    aged = Job.objects.filter(cluster=observation.cluster, recent=True, ended_at__isnull=False, ended_at__lte=then)
+    aged = aged.exclude(end_seen_at__gt=then)
     for batch in batches(aged.values_list("pk", flat=True)):
         with writing_jobs(observation.cluster.pk):
             Job.objects.filter(Q(pk__in=batch) | Q(parent__in=batch)).update(recent=False, stuck=False, attention=False)

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.e2e.life import open_job
-from tests.e2e.portal import Portal, behind, until
+from tests.e2e.portal import until
 
 SCRIPT = """#!/bin/bash
 #SBATCH --job-name=fit
@@ -85,19 +85,6 @@ def test_arguments_environment_and_sweep_values_arrive_unchanged_from_a_script_w
     portal.wait(array, tasks={"finished": 2})
     printed = [portal.get(f"jobs/{task['id']}/output")["text"] for task in portal.get("jobs", array=array)["items"]]
     assert [text.split("\0")[:-1] for text in printed] == [[*AWKWARD, value, value], [*AWKWARD, value, "plain"]]
-
-
-@pytest.mark.cluster
-def test_tasks_that_ran_while_the_portal_was_off_have_their_output(gridengine, tmp_path):
-    with Portal(tmp_path, *behind(gridengine)) as portal:
-        array = portal.submit("echo task $SGE_TASK_ID", array="1-2", hold=True)
-        number = portal.job(array)["native_id"]
-    gridengine.run("alice", "qrls", number)
-    until(lambda: gridengine.run("alice", "qstat", "-j", number, check=False).returncode, "both tasks to end")
-    with Portal(tmp_path, *behind(gridengine)) as portal:
-        portal.wait(array, tasks={"finished": 2})
-        printed = [portal.get(f"jobs/{task['id']}/output")["text"] for task in portal.get("jobs", array=array)["items"]]
-    assert printed == ["task 1\n", "task 2\n"]
 
 
 @live_schedulers

@@ -117,6 +117,9 @@ class Scheduler(SlurmAdapter):
     def script(self, native_id):
         return self._call("script", lambda: "#!/bin/sh\necho from outside\n")
 
+    def other_output_path(self, job, tried, *, errors):
+        return None
+
     def submit(self, request, tag):
         given = {name: value for name, value in request.given().items() if name not in ("script", "hold")}
         return self._call(

@@ -241,3 +241,32 @@ def test_a_job_that_is_edited_and_ends_between_two_polls_has_its_last_request(po
     portal.sync()
     effective = portal.job(job.native_id).info.effective
     assert (effective.memory_per_node, effective.memory_per_cpu) == (None, GIB)
+
+
+def test_a_job_that_failed_while_the_portal_was_off_needs_attention_for_a_day_after(portal, scheduler, later):
+    scheduler.end(portal.synced(RUNNING).native_id, FAILED, exit_code=1)
+    for hours, listed in ((60, [True]), (23, [True]), (2, [])):
+        later(hours=hours)
+        portal.sync()
+        assert [job["needs_attention"] for job in portal.get("jobs")["items"]] == listed
+
+
+@pytest.mark.parametrize("still_listed", [True, False])
+def test_a_failed_job_that_fails_again_unseen_has_its_last_end(portal, scheduler, still_listed):
+    now = int(time.time())
+    job = portal.synced(FAILED, started_at=now, ended_at=now, exit_code=1, restarts=0)
+    scheduler.records["1"] = scheduler.queue["1"]
+    portal.sync()
+    Job.objects.update(log_diagnosis=Diagnosis(Cause.MEMORY_EXCEEDED))
+    scheduler.set("1", FAILED, started_at=now + 9, ended_at=now + 10, exit_code=5, restarts=1)
+    scheduler.records["1"] = scheduler.queue["1"] if still_listed else scheduler.queue.pop("1")
+    portal.sync()
+    job.refresh_from_db()
+    assert (job.info.exit_code, job.cause, job.ended_at.timestamp()) == (5, "exit_error", now + 10)
+    assert [event.kind for event in job.events.order_by("pk")] == ["requeued", "started", "ended"]
+
+
+def test_a_job_that_has_not_run_shows_no_older_file_of_its_outputs_name(portal, scheduler):
+    job = portal.synced(HELD, request={"stdout": "/work/log"})
+    scheduler.transport.answer("read", stdout="3\nold")
+    assert "It has not run" in portal.get(f"jobs/{job.pk}/output")["detail"]

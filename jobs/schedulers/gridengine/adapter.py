@@ -331,6 +331,12 @@ class GridEngineAdapter(Adapter):
     def file_names(cls, patterns: Mapping[str, str], symbols: Mapping[str, str]) -> dict[str, str]:
         return paths.filled_in(patterns, symbols)
 
+    def other_output_path(self, job: JobInfo, tried: str | None, *, errors: bool) -> str | None:
+        # A path that turns out to be a directory gets a file with the default name.
+        return (
+            tried and f"{tried}/{job.effective.name}.{'e' if errors and job.effective.stderr else 'o'}{job.native_id}"
+        )
+
     def find_submission(self, tag: str, since: int, user: str) -> str | None:
         numbers = {row.number for row in listing.cut_rows(self._qstat(user, "prs"))}
         for number, detail in listing.cut_details(self._details(numbers)).items():

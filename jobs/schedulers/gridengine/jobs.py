@@ -86,7 +86,7 @@ def parse_job(native_id: str, record: Record, settings: Settings, now: float) ->
         reason=NativeReason(standing.reason),
         diagnosis=standing.diagnosis,
         effective=effective,
-        file_patterns=patterns if row.tasks or any("$HOSTNAME" in path for path in patterns.values()) else {},
+        file_patterns=patterns,
         tag=context.get(options.TAG_KEY),
         array_id=number if task else None,
         task_id=int(task) if task else None,

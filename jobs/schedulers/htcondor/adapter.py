@@ -34,6 +34,7 @@ _MOST_CALLS = 4
 class HTCondorAdapter(Adapter):
     name = "htcondor"
     label = "HTCondor"
+    tasks_differ = True
     task_variable = "HTCONDOR_TASK_ID"
     client_variables = ("CONDOR_CONFIG", "_CONDOR_*", "_condor_*", "X509_*", "BEARER_TOKEN_FILE", "XDG_RUNTIME_DIR")
     capabilities = Capabilities(

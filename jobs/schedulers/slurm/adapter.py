@@ -58,6 +58,7 @@ class SlurmAdapter(Adapter):
     label = "Slurm"
     usage_needs_owner = True
     usage_per_run = True  # sstat asks the running steps, which know of no earlier run
+    command_is_script = True
     task_variable = "SLURM_ARRAY_TASK_ID"
     capabilities = Capabilities(
         request_fields=submit.REQUEST_FIELDS,
@@ -325,6 +326,15 @@ class SlurmAdapter(Adapter):
     @classmethod
     def file_names(cls, patterns: Mapping[str, str], symbols: Mapping[str, str]) -> dict[str, str]:
         return paths.filled_in(patterns, symbols)
+
+    def other_output_path(self, job: JobInfo, tried: str | None, *, errors: bool) -> str | None:
+        if job.status.state.live or not _valid([job.native_id]):
+            return None
+        mark = framing.new_mark()
+        result = self.run(paths.recorded_argv(job.native_id, mark))
+        # There may be no accounting, and an older sacct knows no StdOut.
+        rows = [] if result.returncode else framing.parsable_rows(result, mark, len(paths.RECORDED))
+        return next((paths.recorded(row, job).get("stderr" if errors else "stdout") for row in rows), None)
 
     def find_submission(self, tag: str, since: int, user: str) -> str | None:
         for row in self._squeue(("ArrayJobID|HetJobID", "Command"), "--states=all", *_of(user)):

@@ -1,12 +1,14 @@
-"""Where a job's files are. squeue tells their patterns, and sacct only what fills them in."""
+"""Where a job's files are. squeue tells their patterns, and sacct what fills them in."""
 
 import posixpath
 import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from jobs.schedulers.slurm import values
+from jobs.domain.info import JobInfo
+from jobs.schedulers.slurm import framing, values
 
+RECORDED = ("JobIDRaw", "WorkDir", "StdOut", "StdErr")
 MACHINE = re.compile(r"%\d*N")
 _SYMBOL = re.compile(r"%(\d{0,2})(.)")
 _FIXED_SYMBOLS = {"%": "%", "n": "0", "t": "0", "s": "batch"}
@@ -42,6 +44,17 @@ def filled_in(patterns: Mapping[str, str], symbols: Mapping[str, str]) -> dict[s
     return {name: path for name in streams if (path := _file_path(patterns[name], directory, symbols))}
 
 
+def recorded_argv(native_id: str, mark: str) -> list[str]:
+    return ["sacct", "--allocations", f"--jobs={native_id}", *framing.parsable_options(RECORDED, mark)]
+
+
+def recorded(row: list[bytes], job: JobInfo) -> dict[str, str]:
+    """Newer versions also keep the patterns."""
+    raw_id, directory, stdout, stderr = (cell.decode(errors="replace") for cell in row)
+    known = symbols(job.native_id, raw_id, job.owner, job.effective.name or "", job.machines, folded=False)
+    return filled_in(patterns(directory, "", stdout, stderr, None), known)
+
+
 def _file_path(pattern: str, directory: str, symbols: Mapping[str, str]) -> str | None:
     """Fills in %j and its like as slurmd does."""
     if not values.text(pattern):
@@ -55,7 +68,7 @@ def _file_path(pattern: str, directory: str, symbols: Mapping[str, str]) -> str 
         pattern = pieces[0]
         for index in range(1, len(pieces), 3):
             width, symbol, literal = pieces[index : index + 3]
-            if symbol in "jJabN" and symbol not in symbols:
+            if symbol in "AabJjNux" and symbol not in symbols:
                 return None
             value = symbols.get(symbol, _FIXED_SYMBOLS.get(symbol, f"%{width}{symbol}"))
             pattern += (value.zfill(min(int(width), 10)) if width and symbol in "AabJjnt" else value) + literal

@@ -123,7 +123,8 @@ class TorqueAdapter(Adapter):
 
     @classmethod
     def file_names(cls, patterns: Mapping[str, str], symbols: Mapping[str, str]) -> dict[str, str]:
-        return {name: f"{stem}-{symbols['task']}" for name, stem in patterns.items()}
+        ending = f"-{symbols['task']}" if symbols else ""
+        return {name: stem + ending for name, stem in patterns.items()}
 
     def outlooks(self, user: str | None) -> dict[str, Outlook]:
         return self._maui.outlooks(user) if self._maui else {}

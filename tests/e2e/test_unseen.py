@@ -1,0 +1,71 @@
+"""Jobs that run while the portal is off, or that it first sees late."""
+
+import pytest
+
+from tests.e2e.portal import Portal, behind, until
+
+pytestmark = pytest.mark.cluster
+
+FAILS_AT_FIRST = """#!/bin/sh
+#SBATCH --mem=50M -o out_%a.log
+echo "task ${SLURM_ARRAY_TASK_ID:-$1}"; test -e /home/alice/mended
+"""
+
+
+def outputs(portal, array):
+    return [portal.get(f"jobs/{task['id']}/output")["text"] for task in portal.get("jobs", array=array)["items"]]
+
+
+def forget_ended_jobs(slurm):
+    def keep_for(seconds):
+        edit = f"sed -i 's/^MinJobAge=.*/MinJobAge={seconds}/' /etc/slurm/slurm.conf; scontrol reconfigure"
+        slurm.run("root", "sh", "-ec", edit)
+
+    keep_for(2)
+    until(lambda: not slurm.run("alice", "squeue", "-h", "--states=all").stdout, "Slurm to forget them", 180, pause=1)
+    keep_for(300)
+
+
+def test_grid_engine_tasks_have_their_output_also_in_a_directory(gridengine, tmp_path):
+    gridengine.run("alice", "mkdir", "logs")
+    with Portal(tmp_path, *behind(gridengine)) as portal:
+        arrays = [portal.submit("echo task $SGE_TASK_ID", array="1-2", hold=True, stdout=to) for to in (None, "logs")]
+        numbers = ",".join(portal.job(array)["native_id"] for array in arrays)
+    gridengine.run("alice", "qrls", numbers)
+    until(lambda: not gridengine.run("alice", "qstat").stdout, "the tasks to end")
+    with Portal(tmp_path, *behind(gridengine)) as portal:
+        for array in arrays:
+            portal.wait(array, tasks={"finished": 2})
+            assert outputs(portal, array) == ["task 1\n", "task 2\n"]
+
+
+def test_a_slurm_array_from_outside_is_run_again_from_its_file_with_a_file_for_each_task(slurm, tmp_path):
+    def failed(*options):
+        number = slurm.run("alice", "sbatch", "--parsable", *options, "job.sh").stdout.strip()
+        until(lambda: not slurm.run("alice", "squeue", "-h").stdout, "it to end", pause=0.5)
+        return number
+
+    slurm.run("alice", "tee", "job.sh", input=FAILS_AT_FIRST)
+    seen = failed("--array=1-2")
+    with Portal(tmp_path, *behind(slurm)) as portal:
+        array = portal.wait(portal.find(seen), tasks={"failed": 2})["id"]
+    unseen = failed("--array=7", "--output=never-%j.log")
+    forget_ended_jobs(slurm)
+    slurm.run("alice", "touch", "mended")
+    with Portal(tmp_path, *behind(slurm)) as portal:
+        assert outputs(portal, portal.find(unseen)) == ["task 7\n"]
+        copy = portal.wait(portal.command(f"jobs/{array}/rerun-failed")["job"], tasks={"finished": 2})["id"]
+        assert outputs(portal, copy) == outputs(portal, array) == ["task 1\n", "task 2\n"]
+
+
+def test_each_task_of_an_htcondor_array_from_outside_is_run_again_with_its_own_arguments(htcondor, on_htcondor):
+    htcondor.run("alice", "sh", "-c", "cat >job.sh; chmod +x job.sh", input=FAILS_AT_FIRST)
+    description = "executable = job.sh\narguments = $(sample)\noutput = $(sample).log\nqueue sample in (a b)\n"
+    number = htcondor.run("alice", "condor_submit", "-terse", input=description).stdout.partition(".")[0]
+    array = on_htcondor.wait(on_htcondor.find(number), tasks={"failed": 2})["id"]
+    htcondor.run("alice", "touch", "mended")
+    on_htcondor.command(f"jobs/{array}/rerun-failed")
+    copies = [job["id"] for job in on_htcondor.get("jobs")["items"] if job["id"] != array]
+    printed = [outputs(on_htcondor, on_htcondor.wait(copy, tasks={"finished": 1})["id"]) for copy in copies]
+    assert sorted(printed) == [["task a\n"], ["task b\n"]]
+    assert on_htcondor.wait(array, needs_attention=False)
