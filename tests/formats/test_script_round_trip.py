@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from posixpath import join
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from jobs.domain.request import Condition, CpuTime, Dependency, InvalidRequest, JobRequest, field_label
@@ -94,6 +94,7 @@ def test_whatever_does_not_come_back_is_named(scheduler, request):
 
 @pytest.mark.parametrize("scheduler", dialects())
 @given(args=FIELDS["args"], environment=FIELDS["environment"], is_script=st.booleans())
+@example(args=(" a ",), environment={"A": " b "}, is_script=False)
 def test_arguments_and_variables_always_come_back(scheduler, args, environment, is_script):
     program = {"script": SCRIPTS[0]} if is_script else {"command": "./run it"}
     request = JobRequest(**program, args=args, environment=environment)

@@ -66,9 +66,9 @@ class Draft:
         if not self.zone:
             self.notes.append(f"The start time was read in this machine's time zone: {moment:%Y-%m-%d %H:%M %Z}.")
 
-    def set_variables(self, items: Iterable[str]) -> list[str]:
+    def set_variables(self, items: Iterable[str], *, padded: bool = True) -> list[str]:
         """Takes each NAME=value, and returns the bare names, which stand for the submitter's own values."""
-        pairs = [item.strip().partition("=") for item in items]
+        pairs = [(item.strip() if padded else item).partition("=") for item in items]
         given = {name: value for name, equals, value in pairs if equals}
         JobRequest(environment=given).check_values()
         self.fields.setdefault("environment", {}).update(given)

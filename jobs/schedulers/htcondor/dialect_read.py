@@ -205,7 +205,7 @@ def _take_program(
         draft.notes.append("Its arguments differ from job to job, so a script now works them out.")
         return
     with at_line(min((command.line for command in program.values()), default=1)):
-        draft.set_variables(_literal(draft, text) for text in variables)
+        draft.set_variables((_literal(draft, text) for text in variables), padded=False)
         words = [_literal(draft, word) for word in words]
         if tuple(words[: len(SCRIPT_RUNNER)]) == SCRIPT_RUNNER:
             draft.fields["script"] = "".join(f"{line}\n" for line in words[len(SCRIPT_RUNNER) :])
@@ -216,7 +216,7 @@ def _take_program(
 _OWN_TASK = f"{TASK_VARIABLE}={_PROCESS}"
 _PARSERS: dict[str, Callable[[str], list[str]]] = {
     "arguments": split_arguments,
-    "environment": lambda text: split_arguments(text) if text.startswith('"') else text.split(";"),
+    "environment": lambda text: split_arguments(text) if text.startswith('"') else [*map(str.strip, text.split(";"))],
     "transfer_executable": lambda text: [] if truth(text) else ["stays"],
 }
 
