@@ -18,9 +18,10 @@ def whyqueued(*arguments, **env):
 
 @pytest.fixture(scope="module")
 def stopped(tmp_path_factory, migrated):
-    """It has been sent a wrong token, and has left a held job."""
+    """It has been sent a wrong token, and has left a job held by an error and one by its owner."""
     with local_portal_in(tmp_path_factory.mktemp("stopped"), migrated) as portal:
         portal.held = portal.wait(portal.submit(command="no-such-program"), phase="held")
+        portal.held_by_owner = portal.submit(hold=True)
         portal.request("GET", f"/nowhere/?token={portal.token}x")
         portal.stop()
         yield portal
@@ -145,15 +146,16 @@ def test_a_second_server_says_where_the_first_runs_and_the_data_is_private(on_lo
 
 def test_the_token_is_new_at_each_start_and_never_logged(stopped, read_only):
     assert stopped.token not in stopped.log
+    assert read_only.token != stopped.token
     assert read_only.request("GET", "/api/v1/jobs", headers={"Authorization": f"Bearer {stopped.token}"}).status == 401
 
 
 def test_read_only_shows_jobs_and_refuses_every_change(stopped, read_only):
-    held = stopped.held["id"]
+    held = stopped.held_by_owner
     assert "Read-only" in read_only.greeting
     for path, body in ((f"jobs/{held}/release", None), (f"jobs/{held}/fix", None), ("jobs", {"command": "true"})):
         assert read_only.post(path, body).status == 403
-    assert read_only.job(held)["phase"] == "held"
+    assert read_only.job(held)["substate"] == "UserHold"
 
 
 def test_why_gives_the_pages_answer_with_no_server_running(stopped, tmp_path):
