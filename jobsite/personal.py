@@ -84,10 +84,10 @@ def _migrate() -> None:
 def _start_celery(threads: int) -> None:
     from celery.beat import EmbeddedService, Scheduler
 
-    from jobsite.celery import app
+    from jobsite.celery import ThreadsUntilExit, app
 
     worker = app.WorkController(
-        pool_cls="threads", concurrency=threads, without_heartbeat=True, without_mingle=True, without_gossip=True
+        pool_cls=ThreadsUntilExit, concurrency=threads, without_heartbeat=True, without_mingle=True, without_gossip=True
     )
     threading.Thread(target=worker.start, name="worker", daemon=True).start()
     EmbeddedService(app, thread=True, scheduler_cls=Scheduler).start()

@@ -250,6 +250,11 @@ class Job(models.Model):
         return (self.requested and self.requested.name) or self.info.effective.name or ""
 
     @property
+    def tasks_may_differ(self) -> bool:
+        """An array whose request, as the scheduler tells it, has the arguments and files of just one task."""
+        return self.array is not None and self.requested is None and self.cluster.adapter_class.tasks_differ
+
+    @property
     def actor(self) -> Actor:
         return self.cluster.standing.actor(self.owner)
 
@@ -330,6 +335,7 @@ class Detail(models.Model):
     asked_at = models.DateTimeField()
     ready = models.BooleanField(default=False)
     text = models.TextField(blank=True)
+    arguments = DomainField(tuple[str, ...], null=True)  # a script's, where the queue does not list them
     analysis = DomainField(Analysis, null=True)
     problem = models.TextField(blank=True)
 

@@ -34,7 +34,7 @@ def outputs_kept(job: Job) -> dict[str, str]:
 
 def patterns_kept(job: Job, copy: JobRequest) -> dict[str, Any]:
     """For an array, whose files may be named by a pattern in a directive or a scheduler option."""
-    if not (job.array and job.started_at and (dialect := dialects().get(job.cluster.scheduler))):
+    if not (job.array and job.info.has_run and (dialect := dialects().get(job.cluster.scheduler))):
         return {}
     directed = JobRequest()
     with suppress(InvalidRequest):  # the scheduler will say what is wrong with it

@@ -105,6 +105,8 @@ def _ruling(job: Job, fix: Fix, rulings: Mapping[Action, Ruling]) -> Ruling:
         return Ruling(why, forbidden=True)
     if fix.resubmit and (not job.mine or job.actor.operator):
         return Ruling("Only its owner can run a job again.", forbidden=True)
+    if fix.resubmit and job.tasks_may_differ:
+        return Ruling("Each task may have its own arguments and files, so one copy cannot stand for them all.")
     if fix.resubmit:
         # A copy must not be a way round a hold that its owner may not lift.
         needed = [Action.CANCEL] * job.live + [Action.RELEASE] * (job.phase == Phase.HELD)

@@ -19,7 +19,7 @@ from jobs.schedulers.transports.base import DEFAULT_TIMEOUT
 _MISREAD = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 _READERS = {
     *("describe", "inventory", "list_jobs", "read_jobs", "history"),
-    *("outlooks", "usage", "script", "analyse", "find_submission"),
+    *("outlooks", "usage", "script", "script_arguments", "analyse", "find_submission"),
 }
 
 
@@ -100,6 +100,7 @@ class Adapter(ABC):
     task_variable: ClassVar[str]  # holds an array task's number
     usual_condition: ClassVar[Condition] = Condition.SUCCESS  # of a dependency
     command_is_script: ClassVar[bool] = False  # an outside job's command is the file that its script came from
+    command_is_line: ClassVar[bool] = False  # it is a line for a shell, arguments and all
     tasks_differ: ClassVar[bool] = False  # each task of an outside array can have its own arguments and files
     usage_needs_owner: ClassVar[bool] = False  # only a job's owner is told what it uses
     # Seconds between polls, for a scheduler that polling does not burden.
@@ -152,6 +153,10 @@ class Adapter(ABC):
 
     def script(self, native_id: str) -> str | None:
         """None if the scheduler does not keep it, or no longer."""
+        return None
+
+    def script_arguments(self, job: JobInfo) -> tuple[str, ...] | None:
+        """Where `command_is_script`. Their quotes are lost, so each is one word. None if they are not known."""
         return None
 
     def analyse(self, native_id: str) -> Analysis | None:

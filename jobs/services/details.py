@@ -6,7 +6,6 @@ from django.utils import timezone
 
 from jobs.explain.logs import read_log
 from jobs.models import Detail, Job
-from jobs.queries.requests import submitted_request
 from jobs.schedulers.errors import Refused, SchedulerError
 from jobs.schedulers.output import end_of_errors
 from jobs.services import dispatch
@@ -14,12 +13,6 @@ from jobs.services.clusters import adapter_for
 from jobs.services.mirror import Observation
 
 KEPT_FOR = timedelta(minutes=2)
-
-
-def known_script(job: Job) -> str | None:
-    if request := submitted_request(job):
-        return request.script
-    return Detail.objects.filter(job=job, kind=Detail.Kind.SCRIPT).values_list("text", flat=True).first() or None
 
 
 def ask(job: Job, kind: Detail.Kind, *, renew: bool = True) -> Detail:
@@ -49,6 +42,8 @@ def fetch(detail: Detail) -> None:
             raise Refused("The scheduler has given this job's id to another.")
         elif detail.kind == Detail.Kind.SCRIPT:
             detail.text = adapter.script(job.native_id) or detail.text
+            if detail.arguments is None:
+                detail.arguments = adapter.script_arguments(job.info)
         else:
             detail.analysis = adapter.analyse(job.native_id)
     except SchedulerError as error:
@@ -58,6 +53,6 @@ def fetch(detail: Detail) -> None:
         observation = Observation(job.cluster)
         if detail.kind == Detail.Kind.ERRORS and (found := read_log(detail.text)):
             observation.revise(Job.objects.filter(pk=job.pk), lambda row: setattr(row, "log_diagnosis", found))
-        detail.save(update_fields=["ready", "text", "analysis", "problem"])
+        detail.save(update_fields=["ready", "text", "arguments", "analysis", "problem"])
         observation.changed = True
         observation.finish()

@@ -215,7 +215,7 @@ class Run:
 
     def _submit(self, item: CommandItem) -> None:
         try:
-            item.request = submissions.with_program(self.adapter, item)
+            item.request = submissions.complete(self.adapter, item)
             request = outgoing(type(self.adapter), item.request, item.rows)
         except InvalidRequest as error:
             return self._record_error([item], error)
@@ -240,14 +240,16 @@ class Run:
             outcomes.mark_cancelled(items, True, self.command.reason)
 
     def _record_replies(self, items: Sequence[CommandItem], replies: dict[str, Reply]) -> None:
-        answered = [item for item in items if item.job and item.job.native_id in replies]
-        for item in answered:
-            assert item.job
-            reply = replies[item.job.native_id]
-            item.objected, item.message = reply.refused, reply.words
-        with writing_jobs(self.cluster.pk):
-            update_rows(answered, ["objected", "message"])
-            outcomes.mark_cancelled([item for item in answered if item.objected], False)
+        answered = []
+        for item in items:
+            reply = replies.get(item.job.native_id) if item.job else None
+            if reply is not None and (item.objected, item.message) != (reply.refused, reply.words):
+                item.objected, item.message = reply.refused, reply.words
+                answered.append(item)
+        if answered:
+            with writing_jobs(self.cluster.pk):
+                update_rows(answered, ["objected", "message"])
+                outcomes.mark_cancelled([item for item in answered if item.objected], False)
 
     def _record_error(self, items: Sequence[CommandItem], error: Exception) -> None:
         for item in items:
@@ -273,8 +275,9 @@ class Run:
 def _skip(skipped: Sequence[tuple[CommandItem, str]]) -> None:
     for item, why in skipped:
         item.outcome, item.message = Outcome.SKIPPED, why
-    with transaction.atomic():
-        update_rows([item for item, _ in skipped], ["outcome", "message"])
+    if skipped:  # on SQLite, even an empty transaction waits for a sync's
+        with transaction.atomic():
+            update_rows([item for item, _ in skipped], ["outcome", "message"])
 
 
 def _objection(item: CommandItem) -> str | None:

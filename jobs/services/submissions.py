@@ -1,6 +1,5 @@
 """From a scheduler's id to the job's row."""
 
-from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -8,45 +7,30 @@ from django.utils import timezone
 
 from jobs.domain.batching import batches
 from jobs.domain.info import JobInfo
-from jobs.domain.request import MAX_SCRIPT_SIZE, InvalidRequest, JobRequest
+from jobs.domain.request import JobRequest
 from jobs.domain.states import Flag, State, Status
 from jobs.models import Command, CommandItem, Job, Outcome
 from jobs.models.locks import writing_jobs
-from jobs.queries.requests import with_outside_program
 from jobs.schedulers.contract import Adapter
-from jobs.schedulers.errors import Refused, SchedulerError
-from jobs.services import details
+from jobs.schedulers.errors import SchedulerError
 from jobs.services.clusters import adapter_for
 from jobs.services.endings import OVERLAP
 from jobs.services.mirror import Observation
+from jobs.services.outside_programs import with_program
 
 # A call that timed out can take effect when the controller wakes, so one look is not enough.
 LOOKUPS = 3
 PATIENCE = timedelta(minutes=2)
 
 
-def with_program(adapter: Adapter, item: CommandItem) -> JobRequest:
-    """A copy of a job that was submitted elsewhere gets its script from the scheduler. Raises InvalidRequest."""
+def complete(adapter: Adapter, item: CommandItem) -> JobRequest:
+    """A copy of a job that was submitted elsewhere has no program yet. Raises InvalidRequest."""
     assert item.request
     request: JobRequest = item.request
-    if request.script or request.command or item.job is None:
-        return request
-    script = details.known_script(item.job) or adapter.script(item.job.native_id)
-    if not script and adapter.command_is_script:
-        script = _script_in(adapter, item.job.info.effective.command)
-    request = with_outside_program(item.job, request, script or None)
-    if not (request.script or (request.command and not adapter.command_is_script)):
-        raise InvalidRequest(f"{adapter.label} no longer has this job's script, so it cannot be run again from here.")
-    CommandItem.objects.filter(pk=item.pk).update(request=request)
+    if item.job and not (request.script or request.command):
+        request = with_program(adapter, item.job, request)
+        CommandItem.objects.filter(pk=item.pk).update(request=request)
     return request
-
-
-def _script_in(adapter: Adapter, path: str | None) -> str | None:
-    """The file as it is now. One that is too long is read far enough to be refused."""
-    with suppress(Refused):
-        if path and (data := adapter.transport.read_file(path, limit=MAX_SCRIPT_SIZE + 1)).startswith(b"#!"):
-            return data.decode(errors="replace")
-    return None
 
 
 def repeats_a_rerun(item: CommandItem) -> bool:

@@ -100,7 +100,7 @@ def rerun_failed(array: Job, sender: Sender, shown: str | None = None) -> Comman
         failed = failed_tasks(array)
         if not (tasks := failed if shown is None else failed & _tasks(shown)):
             raise NotAllowed(Ruling("It has no failed task that has not been run again."))
-        if array.requested is None and adapter_class(array.cluster.scheduler).tasks_differ:
+        if array.tasks_may_differ:
             rows = [row for batch in batches(tasks) for row in array.task_rows.filter(task_id__in=batch)]
             for row in rows:
                 row.cluster = array.cluster

@@ -143,6 +143,9 @@ def program(request: JobRequest) -> str:
     return shlex.join([request.command, *request.args]) if request.command else ""
 
 
+register.filter("shell_words", shlex.join)
+
+
 @register.filter
 def by_phase(counts: Mapping[Phase, int]) -> str:
     return ", ".join(f"{count:,} {phase}" for phase, count in counts.items())

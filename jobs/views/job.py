@@ -42,12 +42,11 @@ def job_page(request: HttpRequest, pk: str) -> HttpResponse:
     def context() -> dict[str, Any]:
         job = find_job(request, pk)
         fetched = _fetched(job, renew=not is_poll(request))
-        script = fetched.get("script") and fetched["script"].text
         return {
             "job": job,
             "news": commands.news(request.user, job),
             **_why(job),
-            **_facts(request, job, script),
+            **_facts(request, job, fetched.get("script") or Detail()),
             **_use(job),
             **fetched,
         }
@@ -102,13 +101,15 @@ def _use(job: Job) -> dict[str, Any]:
     }
 
 
-def _facts(request: HttpRequest, job: Job, script: str | None) -> dict[str, Any]:
+def _facts(request: HttpRequest, job: Job, script: Detail) -> dict[str, Any]:
     item = submission_of(job) if job.readable else None
+    listed = job.info.effective
+    outside = replace(listed, script=script.text, args=script.arguments or listed.args)
     context: dict[str, Any] = {
         "timeline": timeline(job),
         "resources": resource_rows(job),
         "used": usage_rows(job),
-        "what_runs": job.readable and (item.request if item else replace(job.info.effective, script=script)),
+        "what_runs": job.readable and (item.request if item else outside),
         "row": item and item.rows and job.task_id and item.rows.of_task(job.task_id),
         "copies": job.copies.visible(served(request)).only("native_id")[:_COPIES_SHOWN] if job.rerun else (),
     }

@@ -12,10 +12,10 @@ from jobs.explain.preview import preview as analyse_request
 from jobs.formats.documents import Reading
 from jobs.models import Cluster, Command, Job, Outcome
 from jobs.queries.clusters import view_of
-from jobs.queries.requests import as_new_job, submission_of
+from jobs.queries.requests import as_new_job, doubt_about_copy, submission_of
 from jobs.schedulers.errors import SchedulerError
 from jobs.schedulers.registry import adapter_class
-from jobs.services import commands, details, documents, templates
+from jobs.services import commands, documents, templates
 from jobs.services.commands import NotAllowed
 from jobs.views.errors import error_page, not_allowed
 from jobs.views.examples import EXAMPLES
@@ -132,8 +132,8 @@ def _prefilled(request: HttpRequest) -> HttpResponse:
         return _page(request, cluster, form)
     if pk := number(request.GET.get("from")):
         job = find_job(request, pk, to_read=True)
-        form = SubmitForm(job.cluster, None, as_new_job(job, details.known_script(job)))
-        return _page(request, job.cluster, form, lost=_rows_left_out(job))
+        form = SubmitForm(job.cluster, None, as_new_job(job))
+        return _page(request, job.cluster, form, lost=_rows_left_out(job), doubt=doubt_about_copy(job))
     cluster = chosen_cluster(request)
     if pk := number(request.GET.get("template")):
         template = find_template(request, pk)

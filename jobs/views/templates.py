@@ -14,7 +14,7 @@ from jobs.models import Job, JobTemplate
 from jobs.queries.efficiency import suggestion_for_template
 from jobs.queries.requests import as_new_job
 from jobs.queries.resources import request_rows
-from jobs.services import commands, details, sweeps, templates
+from jobs.services import commands, sweeps, templates
 from jobs.services.commands import NotAllowed
 from jobs.views.errors import error_page, not_allowed
 from jobs.views.live import new_token, sender
@@ -105,9 +105,7 @@ def edit(request: HttpRequest, pk: str) -> HttpResponse:
 def save_job(request: HttpRequest, pk: str) -> HttpResponse:
     job = find_job(request, pk, to_read=True)
     try:
-        template = templates.create(
-            request.user, job.cluster, as_new_job(job, details.known_script(job), reusable=True)
-        )
+        template = templates.create(request.user, job.cluster, as_new_job(job, reusable=True))
     except NotAllowed as error:
         return not_allowed(request, error, job.get_absolute_url())
     except InvalidRequest as error:

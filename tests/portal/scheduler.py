@@ -58,6 +58,7 @@ class Scheduler(SlurmAdapter):
                 QueueInfo(name="long", max_walltime=7 * DAY),
             ),
         )
+        self.outside_script, self.outside_arguments = "#!/bin/sh\necho from outside\n", ()
         self.calls = []
         self.before, self.after = {}, {}  # by method: something to do, or to raise, once
         self.problems = []
@@ -115,7 +116,10 @@ class Scheduler(SlurmAdapter):
         )
 
     def script(self, native_id):
-        return self._call("script", lambda: "#!/bin/sh\necho from outside\n")
+        return self._call("script", lambda: self.outside_script)
+
+    def script_arguments(self, job):
+        return self.outside_arguments
 
     def other_output_path(self, job, tried, *, errors):
         return None

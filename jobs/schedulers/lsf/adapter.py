@@ -40,6 +40,7 @@ _NO_LOG = re.compile(r"Permission denied|No such file")
 class LsfAdapter(Adapter):
     name = "lsf"
     label = "LSF"
+    command_is_line = True
     task_variable = "LSB_JOBINDEX"
     capabilities = Capabilities(
         request_fields=frozenset(REQUEST_FIELDS) - _LACKING,

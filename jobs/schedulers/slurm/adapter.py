@@ -28,6 +28,7 @@ from jobs.schedulers.slurm import (
     queue,
     reasons,
     submit,
+    submit_line,
     values,
 )
 from jobs.schedulers.transports import Result, Transport
@@ -274,6 +275,13 @@ class SlurmAdapter(Adapter):
         if "#!" not in text and "job_script" in self._setting("AccountingStoreFlags"):
             text = self.query(["sacct", "--batch-script", f"--jobs={native_id}"]).text
         return text[text.index("#!") :] if "#!" in text else None
+
+    def script_arguments(self, job: JobInfo) -> tuple[str, ...] | None:
+        mark = framing.new_mark()
+        result = self.run(submit_line.argv(job.native_id, mark)) if _valid([job.native_id]) else None
+        # There may be no accounting.
+        rows = framing.parsable_rows(result, mark, len(submit_line.FIELDS)) if result and not result.returncode else ()
+        return submit_line.arguments(next((row[-1].decode(errors="replace") for row in rows), ""), job.effective)
 
     @classmethod
     def diagnose(cls, reason: NativeReason) -> Diagnosis:
