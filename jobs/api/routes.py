@@ -1,12 +1,14 @@
 """The JSON API. A route finds, validates, calls one service and presents."""
 
 from datetime import date
+from functools import lru_cache
 from typing import Any, Literal
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Body, NinjaAPI, Query, Router, Schema, Status, Swagger
 from ninja.errors import HttpError
+from ninja.openapi.schema import OpenAPISchema, get_schema
 from ninja.security import APIKeyCookie, HttpBearer
 from pydantic import Field
 
@@ -45,7 +47,16 @@ class Browser(APIKeyCookie):
         return request.user if request.user.is_authenticated else None
 
 
-api = NinjaAPI(
+class Api(NinjaAPI):
+    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
+        """Remembered, as it takes longer to work out than any page. A browser's paths have a private prefix."""
+        return _schema_under(self, options.get("path_prefix") or self.get_root_path({}))
+
+
+_schema_under = lru_cache(maxsize=4)(get_schema)
+
+
+api = Api(
     title="whyqueued",
     version="1",
     description="Sizes are bytes, durations seconds. A change is a command: it answers 202, and has its outcome later.",

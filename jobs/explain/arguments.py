@@ -20,7 +20,5 @@ def doubt_about(script: str, words: Sequence[str] | None, scheduler: str) -> str
         return f"{scheduler} does not tell its arguments, and its script may read some." if needs_them else None
     may_be_one = any(not (_FLAG.fullmatch(left) or right.startswith("-")) for left, right in pairwise(words))
     if may_be_one and str(len(words)) not in read:
-        return (
-            f"{scheduler} kept its arguments without their quotes, so some may be one: “{' '.join(words)}”."
-        )
+        return f"{scheduler} kept its arguments without their quotes, so some may be one: “{' '.join(words)}”."
     return None

@@ -1,3 +1,4 @@
+import os
 from datetime import timedelta
 
 import pytest
@@ -16,6 +17,9 @@ from jobsite import gate
 from jobsite.settings.base import middleware
 from tests.portal.routes import plant
 from tests.portal.scheduler import Scheduler
+
+# How many jobs the tests of bulk work use. The default is more than one batch, and more than one step of a command.
+MANY = int(os.environ.get("WHYQUEUED_TEST_MANY", "520"))
 
 
 class Portal:

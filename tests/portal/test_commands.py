@@ -11,6 +11,7 @@ from jobs.models import Command, Job
 from jobs.schedulers.contract import Reply
 from jobs.schedulers.errors import NotSent, Refused, TimedOut
 from jobs.services import recovery
+from tests.portal.conftest import MANY
 from tests.portal.scheduler import ADMIN_HELD, FAILED, HELD, PREEMPTED, RUNNING, WAITING
 
 TRUE = {"command": "true"}
@@ -157,14 +158,14 @@ def out_of_memory(scheduler, status, used, **fields):
     return scheduler.add(status, request=request, diagnosis=facts, usage=Usage(peak_memory=used), **fields)
 
 
-def test_one_click_fixes_two_thousand_jobs_each_by_its_own_numbers(portal, scheduler):
-    used = {out_of_memory(scheduler, OWN_FAULT, (2 + n % 5) * GIB): (2 + n % 5) * GIB for n in range(2000)}
+def test_one_click_fixes_many_jobs_each_by_its_own_numbers(portal, scheduler):
+    used = {out_of_memory(scheduler, OWN_FAULT, (2 + n % 5) * GIB): (2 + n % 5) * GIB for n in range(MANY)}
     portal.sync()
     plan = portal.client.get("/attention/fix/", {"cause": "memory_exceeded"})
-    assert "Fix 2,000 jobs?" in plan.text
+    assert f"Fix {MANY:,} jobs?" in plan.text
     portal.client.post("/attention/fix/", {"job": plan.context["selection"]})
     portal.work()
-    assert Command.objects.get().tally() == {"done": 2000}
+    assert Command.objects.get().tally() == {"done": MANY}
     sizes = {key: info.effective.memory_per_node for key, info in scheduler.queue.items() if info.status == WAITING}
     assert all(used[key] < sizes[key] <= 2 * used[key] for key in used)
 

@@ -174,25 +174,25 @@ def history(site, scheduler):
     return site.log_in("helen", "help_desk")
 
 
-@pytest.mark.parametrize(
-    ("query", "found"),
-    [
-        ({}, ["olga hold 2", "olga hold 1", "olga cancel 2", "alice hold 1"]),
-        ({"q": "OLGA runaway"}, ["olga cancel 2"]),
-        ({"q": "denied"}, ["olga cancel 2"]),
-        ({"job": "1"}, ["olga hold 1", "alice hold 1"]),
-        ({"owner": "bob", "action": "hold"}, ["olga hold 2"]),
-        ({"outcome": "refused"}, ["olga cancel 2"]),
-        ({"operators": 1, "job": "1"}, ["olga hold 1"]),
-        ({"until": "2001-01-01"}, []),
-    ],
-)
-def test_the_log_is_searched_and_exported(history, monkeypatch, query, found):
+SEARCHES = [
+    ({}, ["olga hold 2", "olga hold 1", "olga cancel 2", "alice hold 1"]),
+    ({"q": "OLGA runaway"}, ["olga cancel 2"]),
+    ({"q": "denied"}, ["olga cancel 2"]),
+    ({"job": "1"}, ["olga hold 1", "alice hold 1"]),
+    ({"owner": "bob", "action": "hold"}, ["olga hold 2"]),
+    ({"outcome": "refused"}, ["olga cancel 2"]),
+    ({"operators": 1, "job": "1"}, ["olga hold 1"]),
+    ({"until": "2001-01-01"}, []),
+]
+
+
+def test_the_log_is_searched_and_exported(history, monkeypatch):
     monkeypatch.setattr(audit, "_EXPORT_BATCH", 2)
-    rows = exported(history, **query)
-    assert ["{who} {action} {job}".format(**row) for row in rows] == found
-    shown = re.findall(r'href="/console/audit/(\d+)/', history.get("/console/audit/", query).text)
-    assert shown == list(dict.fromkeys(row["command"] for row in rows))
+    for query, found in SEARCHES:
+        rows = exported(history, **query)
+        assert ["{who} {action} {job}".format(**row) for row in rows] == found, query
+        shown = re.findall(r'href="/console/audit/(\d+)/', history.get("/console/audit/", query).text)
+        assert shown == list(dict.fromkeys(row["command"] for row in rows)), query
 
 
 def test_an_entry_tells_who_what_why_and_the_schedulers_answer(history):

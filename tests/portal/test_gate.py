@@ -55,3 +55,10 @@ def test_a_data_directory_that_was_used_behind_a_prefix_names_it(portal, monkeyp
     monkeypatch.setattr(clusters, "discover", lambda *_: [])
     with pytest.raises(NotSent, match="Start again with --prefix 'docker exec box'"):
         clusters.activate([HERE], [])
+
+
+def test_the_api_document_names_the_private_path_only_to_a_browser_that_has_it(portal, stranger):
+    stranger.get("/", {"token": settings.ACCESS_TOKEN})
+    for _ in range(2):
+        assert f"{settings.PRIVATE_PATH}api/v1/jobs" in stranger.get(f"{settings.PRIVATE_PATH}api/v1/openapi.json").text
+        assert settings.PRIVATE_PATH not in portal.client.get("/api/v1/openapi.json").text

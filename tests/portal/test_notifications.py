@@ -15,6 +15,7 @@ from jobs.models import Cluster, Job, Role, UnixAccount
 from jobs.models.notification import Delivery, Notice, Outlet, Receipt
 from jobs.queries.standing import clusters_for
 from jobs.services import commands, notice_finding, notice_sending, notifications
+from tests.portal.conftest import MANY
 from tests.portal.scheduler import ADMIN_HELD, FAILED, HELD, RUNNING, WAITING
 
 
@@ -95,8 +96,8 @@ def operate(site, action, reason):
     commands.act_on_many(action, [(job, job.seen) for job in jobs], commands.Sender(user=operator), reason)
 
 
-def test_an_operator_holding_1000_jobs_is_one_mail_with_the_reason(site, scheduler, smtp, poll, send):
-    for _ in range(1000):
+def test_an_operator_holding_many_jobs_is_one_mail_with_the_reason(site, scheduler, smtp, poll, send):
+    for _ in range(MANY):
         scheduler.add()
     poll()
     operate(site, Action.HOLD, "They fill /scratch")
@@ -107,9 +108,9 @@ def test_an_operator_holding_1000_jobs_is_one_mail_with_the_reason(site, schedul
     poll()
     send(3600)
     [mail] = smtp.mails
-    assert (mail.recipients, mail["Subject"]) == (["alice@example.org"], "[lab] 1,000 jobs: held")
+    assert (mail.recipients, mail["Subject"]) == (["alice@example.org"], f"[lab] {MANY:,} jobs: held")
     assert "The reason given was “They fill /scratch”." in mail.get_content()
-    assert "and 990 more" in mail.get_content()
+    assert f"and {MANY - 10:,} more" in mail.get_content()
 
 
 def subjects():
@@ -122,18 +123,18 @@ def page(portal, path="/notifications/"):
     return response.content.decode()
 
 
-def test_2000_jobs_held_over_several_syncs_are_one_message(site, scheduler, smtp, poll, send):
+def test_many_jobs_held_over_several_syncs_are_one_message(site, scheduler, smtp, poll, send):
     broken, missing = Status(State.PENDING, Flag.SYSTEM_HOLD, Source.JOB_ERROR), Cause.INPUT_MISSING
     for wave in range(4):
-        for index in range(500):
+        for index in range(MANY // 4):
             scheduler.add(broken, diagnosis=Diagnosis(missing, facts={"path": f"/in/{wave}.{index}"}))
         poll()
         send(5 if wave < 2 else 600)
-    assert subjects() == ["2,000 jobs: held"]
+    assert subjects() == [f"{MANY:,} jobs: held"]
     [mail] = smtp.mails
-    assert mail["Subject"] == "[lab] 1,500 jobs: held"
+    assert mail["Subject"] == f"[lab] {MANY * 3 // 4:,} jobs: held"
     assert "/in/0.0" in mail.get_content()
-    assert "job-2000" in page(site, Notice.objects.get().path)
+    assert f"job-{MANY}" in page(site, Notice.objects.get().path)
 
 
 def test_a_steady_trickle_does_not_put_the_mail_off_for_ever(scheduler, smtp, poll, send):

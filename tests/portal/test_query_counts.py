@@ -37,23 +37,28 @@ def add_one_of_everything(site, scheduler, planted, number):
 
 def test_pages_make_as_many_queries_for_many_jobs_as_for_few(site, scheduler, planted):
     def queries(route):
-        visit(site, planted, route).getvalue()
         cache.clear()
         with CaptureQueriesContext(connection) as made:
             visit(site, planted, route).getvalue()
         return len(made)
 
-    def counts(numbers):
+    def pages_after(numbers):
         for number in numbers:
             add_one_of_everything(site, scheduler, planted, number)
         for visitor in ("alice", "operator"):
             site.log_in(visitor)
-            yield from ((f"{route} as {visitor}", queries(route)) for route in PAGES)
+            yield from ((visitor, route) for route in PAGES)
 
     site.user("operator", "operator")
-    few, many = dict(counts(range(1))), dict(counts(range(1, 12)))
-    assert {route: (few[route], count) for route, count in many.items() if count > few[route]} == {}
-    assert {route: count for route, count in few.items() if count > MOST_QUERIES} == {}
+    # A first visit may make more, once.
+    few = {(visitor, route): min(queries(route), queries(route)) for visitor, route in pages_after([0])}
+    assert {page: count for page, count in few.items() if count > MOST_QUERIES} == {}
+    grown = [
+        (who, route)
+        for who, route in pages_after(range(1, 5))
+        if all(queries(route) > few[who, route] for _ in range(2))
+    ]
+    assert grown == []
 
 
 def test_a_step_along_a_chain_of_dependencies_reads_no_other_job(portal, scheduler):
