@@ -335,7 +335,9 @@ class Detail(models.Model):
     asked_at = models.DateTimeField()
     ready = models.BooleanField(default=False)
     text = models.TextField(blank=True)
-    arguments = DomainField(tuple[str, ...], null=True)  # a script's, where the queue does not list them
+    inputs = DomainField(
+        JobRequest, null=True
+    )  # a script's arguments and variables, where the queue does not list them
     analysis = DomainField(Analysis, null=True)
     problem = models.TextField(blank=True)
 

@@ -44,7 +44,7 @@ def as_new_job(job: Job, *, reusable: bool = False) -> JobRequest:
         return request
     fetched = fetched_script(job)
     request = replace(request, array=None) if job.tasks_may_differ else request
-    return with_outside_program(job, request, fetched.text, fetched.arguments, keep_output=not reusable)
+    return with_outside_program(job, request, fetched.text, fetched.inputs, keep_output=not reusable)
 
 
 def doubt_about_copy(job: Job) -> str | None:
@@ -58,17 +58,18 @@ def doubt_about_copy(job: Job) -> str | None:
         return f"{adapter.label} lists a script's lines with semicolons between them, and may cut it short."
     if adapter.command_is_script:
         fetched = fetched_script(job)
-        return doubt_about(fetched.text, fetched.arguments, adapter.label)
+        return doubt_about(fetched.text, fetched.inputs, adapter.label)
     return None
 
 
 def with_outside_program(
-    job: Job, copy: JobRequest, script: str | None, arguments: tuple[str, ...] | None, *, keep_output: bool = True
+    job: Job, copy: JobRequest, script: str | None, inputs: JobRequest | None, *, keep_output: bool = True
 ) -> JobRequest:
     known = job.info.effective
     if job.cluster.adapter_class.command_is_line and known.command:
         script = f"#!/bin/sh\n{known.command}\n"
-    copy = replace(copy, script=script or None, command=None if script else known.command, args=arguments or known.args)
+    copy = replace(copy, script=script or None, command=None if script else known.command, args=known.args)
+    copy = with_changes(copy, inputs.given()) if inputs else copy
     return with_changes(copy, patterns_kept(job, copy)) if keep_output else copy
 
 

@@ -19,7 +19,7 @@ from jobs.schedulers.transports.base import DEFAULT_TIMEOUT
 _MISREAD = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 _READERS = {
     *("describe", "inventory", "list_jobs", "read_jobs", "history"),
-    *("outlooks", "usage", "script", "script_arguments", "analyse", "find_submission"),
+    *("outlooks", "usage", "script", "script_inputs", "analyse", "find_submission"),
 }
 
 
@@ -155,8 +155,8 @@ class Adapter(ABC):
         """None if the scheduler does not keep it, or no longer."""
         return None
 
-    def script_arguments(self, job: JobInfo) -> tuple[str, ...] | None:
-        """Where `command_is_script`. Their quotes are lost, so each is one word. None if they are not known."""
+    def script_inputs(self, job: JobInfo) -> JobRequest | None:
+        """Where `command_is_script`: its `environment`, and its `args` cut at each space. None if not known."""
         return None
 
     def analyse(self, native_id: str) -> Analysis | None:

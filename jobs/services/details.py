@@ -42,8 +42,8 @@ def fetch(detail: Detail) -> None:
             raise Refused("The scheduler has given this job's id to another.")
         elif detail.kind == Detail.Kind.SCRIPT:
             detail.text = adapter.script(job.native_id) or detail.text
-            if detail.arguments is None:
-                detail.arguments = adapter.script_arguments(job.info)
+            if detail.inputs is None:
+                detail.inputs = adapter.script_inputs(job.info)
         else:
             detail.analysis = adapter.analyse(job.native_id)
     except SchedulerError as error:
@@ -53,6 +53,6 @@ def fetch(detail: Detail) -> None:
         observation = Observation(job.cluster)
         if detail.kind == Detail.Kind.ERRORS and (found := read_log(detail.text)):
             observation.revise(Job.objects.filter(pk=job.pk), lambda row: setattr(row, "log_diagnosis", found))
-        detail.save(update_fields=["ready", "text", "arguments", "analysis", "problem"])
+        detail.save(update_fields=["ready", "text", "inputs", "analysis", "problem"])
         observation.changed = True
         observation.finish()

@@ -18,18 +18,18 @@ _WAY_ON = "Check it in “Run again with changes”, on the job's page."
 def with_program(adapter: Adapter, job: Job, copy: JobRequest) -> JobRequest:
     """Raises InvalidRequest, rather than run anything but what the job ran."""
     command, fetched = job.info.effective.command, fetched_script(job)
-    script, arguments = fetched.text or adapter.script(job.native_id), fetched.arguments
+    script, inputs = fetched.text or adapter.script(job.native_id), fetched.inputs
     if adapter.command_is_script:
         script = script or _script_in(adapter, command)
-        if script and arguments is None:
-            arguments = adapter.script_arguments(job.info)
-        if script and (doubt := doubt_about(script, arguments, adapter.label)):
+        if script and inputs is None:
+            inputs = adapter.script_inputs(job.info)
+        if script and (doubt := doubt_about(script, inputs, adapter.label)):
             raise InvalidRequest(f"{doubt} {_WAY_ON}")
     if not script and (adapter.command_is_script or not command):
         raise InvalidRequest(f"{adapter.label} no longer has this job's script, so it cannot be run again from here.")
     if adapter.command_is_line and not _WHOLE_LINE.fullmatch(command or ""):
         raise InvalidRequest(f"{adapter.label} lists this job's command in a form that may not be exact. {_WAY_ON}")
-    return with_outside_program(job, copy, script, arguments)
+    return with_outside_program(job, copy, script, inputs)
 
 
 def _script_in(adapter: Adapter, path: str | None) -> str | None:

@@ -103,8 +103,7 @@ def _use(job: Job) -> dict[str, Any]:
 
 def _facts(request: HttpRequest, job: Job, script: Detail) -> dict[str, Any]:
     item = submission_of(job) if job.readable else None
-    listed = job.info.effective
-    outside = replace(listed, script=script.text, args=script.arguments or listed.args)
+    outside = replace(script.inputs or job.info.effective, script=script.text, command=job.info.effective.command)
     context: dict[str, Any] = {
         "timeline": timeline(job),
         "resources": resource_rows(job),

@@ -61,18 +61,18 @@ def test_a_slurm_array_from_outside_is_run_again_from_its_file_with_a_file_for_e
 
 
 def test_a_slurm_job_from_outside_is_run_again_with_its_arguments_and_each_tasks_input(slurm, on_slurm, page):
-    script = '#!/bin/sh\n#SBATCH --mem=50M\necho "$#: $* $(cat)"; test -e /home/alice/fed\n'
+    script = '#!/bin/sh\n#SBATCH --mem=50M\necho "$#: $* $SEED $(cat)"; test -e /home/alice/fed\n'
     slurm.run("alice", "sh", "-c", "cat >feed.sh; echo one >in_1; echo two >in_2", input=script)
 
     def failed(*words):
         number = slurm.run("alice", "sbatch", "--parsable", *words).stdout.strip()
         return on_slurm.wait(on_slurm.find(number), phase="failed", wanted=lambda job: job["ended_at"])["id"]
 
-    array = failed("-J", "feed.sh", "--array=1-2", "-i", "in_%a", "./feed.sh", "--rate", "0.1")
+    array = failed("-J", "feed.sh", "--array=1-2", "--export=ALL,SEED=7", "-i", "in_%a", "./feed.sh", "--rate", "0.1")
     quoted = failed("--array=1", "feed.sh", "a b")
     slurm.run("alice", "touch", "fed")
     copy = on_slurm.wait(on_slurm.command(f"jobs/{array}/rerun-failed")["job"], tasks={"finished": 2})["id"]
-    assert outputs(on_slurm, copy) == outputs(on_slurm, array) == ["2: --rate 0.1 one\n", "2: --rate 0.1 two\n"]
+    assert outputs(on_slurm, copy) == outputs(on_slurm, array) == ["2: --rate 0.1 7 one\n", "2: --rate 0.1 7 two\n"]
 
     [item] = on_slurm.post(f"jobs/{quoted}/rerun-failed").json["items"]
     assert (item["outcome"], "“a b”" in item["message"]) == ("refused", True)

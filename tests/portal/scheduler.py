@@ -58,7 +58,7 @@ class Scheduler(SlurmAdapter):
                 QueueInfo(name="long", max_walltime=7 * DAY),
             ),
         )
-        self.outside_script, self.outside_arguments = "#!/bin/sh\necho from outside\n", ()
+        self.outside_script, self.outside_inputs = "#!/bin/sh\necho from outside\n", JobRequest()
         self.calls = []
         self.before, self.after = {}, {}  # by method: something to do, or to raise, once
         self.problems = []
@@ -118,8 +118,8 @@ class Scheduler(SlurmAdapter):
     def script(self, native_id):
         return self._call("script", lambda: self.outside_script)
 
-    def script_arguments(self, job):
-        return self.outside_arguments
+    def script_inputs(self, job):
+        return self.outside_inputs
 
     def other_output_path(self, job, tried, *, errors):
         return None

@@ -4,6 +4,7 @@ import pytest
 
 from jobs.domain.causes import Cause, Diagnosis
 from jobs.domain.info import TaskGroup
+from jobs.domain.request import JobRequest
 from jobs.domain.units import GIB
 from jobs.explain.arguments import doubt_about
 from jobs.schedulers.slurm.adapter import SlurmAdapter
@@ -42,16 +43,17 @@ def rerun(portal, job):
     ],
 )
 def test_words_are_taken_for_the_arguments_only_where_they_can_be_nothing_else(script, words, sure):
-    assert (doubt_about(script, words, "Slurm") is None) == sure
+    assert (doubt_about(script, words and JobRequest(args=words), "Slurm") is None) == sure
 
 
-def test_a_script_gets_its_arguments_again(portal, scheduler):
-    scheduler.outside_arguments = ("sample-7",)
-    assert rerun(portal, failed(portal, "/job.sh"))["args"] == ["sample-7"]
+def test_a_script_gets_its_arguments_and_variables_again(portal, scheduler):
+    scheduler.outside_inputs = JobRequest(args=("sample-7",), environment={"SEED": "3"})
+    copy = rerun(portal, failed(portal, "/job.sh"))
+    assert (copy["args"], copy["environment"]) == (["sample-7"], {"SEED": "3"})
 
 
 def test_a_script_whose_arguments_are_not_known_is_not_run_without_them(portal, scheduler):
-    scheduler.outside_script, scheduler.outside_arguments = '#!/bin/sh\nrm -r "out/$1"\n', None
+    scheduler.outside_script, scheduler.outside_inputs = '#!/bin/sh\nrm -r "out/$1"\n', None
     assert "does not tell its arguments" in rerun(portal, failed(portal, "/job.sh"))
     assert scheduler.sent == []
 

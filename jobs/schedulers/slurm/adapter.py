@@ -276,12 +276,12 @@ class SlurmAdapter(Adapter):
             text = self.query(["sacct", "--batch-script", f"--jobs={native_id}"]).text
         return text[text.index("#!") :] if "#!" in text else None
 
-    def script_arguments(self, job: JobInfo) -> tuple[str, ...] | None:
+    def script_inputs(self, job: JobInfo) -> JobRequest | None:
         mark = framing.new_mark()
         result = self.run(submit_line.argv(job.native_id, mark)) if _valid([job.native_id]) else None
         # There may be no accounting.
         rows = framing.parsable_rows(result, mark, len(submit_line.FIELDS)) if result and not result.returncode else ()
-        return submit_line.arguments(next((row[-1].decode(errors="replace") for row in rows), ""), job.effective)
+        return submit_line.inputs(next((row[-1].decode(errors="replace") for row in rows), ""), job.effective)
 
     @classmethod
     def diagnose(cls, reason: NativeReason) -> Diagnosis:
