@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from html import escape
+from importlib.resources import files
+from io import BytesIO
+from zipfile import ZipFile
 
 from django import template
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
-from lucide.templatetags.lucide import lucide
 
 from jobs.domain import units
 from jobs.domain.inventory import NodeState
@@ -86,10 +88,18 @@ register.filter("fit_words", lambda verdict: _FIT_WORDS[verdict])
 register.filter("under_way", lambda action: _UNDER_WAY[action])
 
 
+@cache
+def _icons() -> ZipFile:
+    """Lucide's own tag opens this anew for each icon, which would make a process's first pages ten times as slow."""
+    return ZipFile(BytesIO(files("lucide").joinpath("lucide.zip").read_bytes()))
+
+
 @register.simple_tag
 @cache
 def icon(name: str) -> SafeString:
-    return mark_safe(lucide(name, size=16, **{"class": "icon", "aria-hidden": "true"}))
+    svg = " ".join(_icons().read(f"{name}.svg").decode().split())
+    sized = 'class="icon" aria-hidden="true" width="16" height="16"'
+    return mark_safe(f"<svg {sized} {svg[svg.index('viewBox') :]}")
 
 
 @register.simple_tag
