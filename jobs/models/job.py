@@ -21,7 +21,7 @@ from jobs.explain.comparison import Difference, compare
 from jobs.explain.hosts import short_names
 from jobs.models.cluster import Cluster
 from jobs.models.fields import DomainField, choices
-from jobs.schedulers.contract import Analysis, Target
+from jobs.schedulers.contract import Analysis, Origin, Target
 
 RECENT = timedelta(hours=24)
 SORT_COLUMNS = ("submitted_at", "name", "phase", "queue", "cores", "memory", "walltime")
@@ -335,9 +335,7 @@ class Detail(models.Model):
     asked_at = models.DateTimeField()
     ready = models.BooleanField(default=False)
     text = models.TextField(blank=True)
-    inputs = DomainField(
-        JobRequest, null=True
-    )  # a script's arguments and variables, where the queue does not list them
+    origin = DomainField(Origin, null=True)  # comes with a script
     analysis = DomainField(Analysis, null=True)
     problem = models.TextField(blank=True)
 

@@ -107,6 +107,8 @@ def _ruling(job: Job, fix: Fix, rulings: Mapping[Action, Ruling]) -> Ruling:
         return Ruling("Only its owner can run a job again.", forbidden=True)
     if fix.resubmit and job.tasks_may_differ:
         return Ruling("Each task may have its own arguments and files, so one copy cannot stand for them all.")
+    if fix.resubmit and not job.cluster.adapter_class.offers("origin") and (job.parent or job).requested is None:
+        return Ruling(f"{job.cluster.label} does not give back all of its request. Use “Run again with changes”.")
     if fix.resubmit:
         # A copy must not be a way round a hold that its owner may not lift.
         needed = [Action.CANCEL] * job.live + [Action.RELEASE] * (job.phase == Phase.HELD)

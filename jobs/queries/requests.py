@@ -1,6 +1,5 @@
 """A job's request, as submitted and as a copy of it would be."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,10 +7,9 @@ from typing import Any
 from jobs.domain import codec
 from jobs.domain.request import JobRequest, with_changes
 from jobs.domain.tasks import TaskSet
-from jobs.explain.arguments import doubt_about
 from jobs.models import CommandItem, Detail, Job
 from jobs.queries.earlier_output import OUTPUTS, named_by_id, outputs_kept, patterns_kept
-from jobs.schedulers.dialect import dialects
+from jobs.schedulers.contract import Origin
 
 
 def submission_of(job: Job) -> CommandItem | None:
@@ -42,34 +40,44 @@ def as_new_job(job: Job, *, reusable: bool = False) -> JobRequest:
         request = replace(request, array=None, environment={**request.environment, **item.rows.of_task(job.task_id)})
     if request.script or request.command:
         return request
-    fetched = fetched_script(job)
     request = replace(request, array=None) if job.tasks_may_differ else request
-    return with_outside_program(job, request, fetched.text, fetched.inputs, keep_output=not reusable)
+    return with_outside_program(job, request, fetched_script(job), keep_output=not reusable)
 
 
 def doubt_about_copy(job: Job) -> str | None:
     """What to check in a form that was started from this job."""
     if (job.parent or job).requested:
         return None
-    adapter = job.cluster.adapter_class
     if job.tasks_may_differ:
         return "Each task may have had its own arguments and files. This is one job, with the arguments of one task."
-    if adapter.command_is_line:
-        return f"{adapter.label} lists a script's lines with semicolons between them, and may cut it short."
-    if adapter.command_is_script:
-        fetched = fetched_script(job)
-        return doubt_about(fetched.text, fetched.inputs, adapter.label)
-    return None
+    return doubt_in(job, fetched_script(job))
 
 
-def with_outside_program(
-    job: Job, copy: JobRequest, script: str | None, inputs: JobRequest | None, *, keep_output: bool = True
-) -> JobRequest:
-    known = job.info.effective
+def doubt_in(job: Job, fetched: Detail) -> str | None:
+    """Why a copy of this outside job might not do what it did."""
+    adapter = job.cluster.adapter_class
+    if fetched.origin is None:
+        return f"{adapter.label} has not yet told what it was submitted with. The job's page asks for that."
+    if not fetched.text and (adapter.command_is_script or not job.info.effective.command):
+        return f"{adapter.label} does not give its script."
+    return fetched.origin.doubt or None
+
+
+def with_outside_program(job: Job, copy: JobRequest, fetched: Detail, *, keep_output: bool = True) -> JobRequest:
+    known, told = job.info.effective, (fetched.origin or Origin()).request
+    script, arguments = fetched.text or None, told.args or known.args
     if job.cluster.adapter_class.command_is_line and known.command:
-        script = f"#!/bin/sh\n{known.command}\n"
-    copy = replace(copy, script=script or None, command=None if script else known.command, args=known.args)
-    copy = with_changes(copy, inputs.given()) if inputs else copy
+        script, arguments = f"#!/bin/sh\n{' '.join([known.command, *known.args])}\n", ()
+    throttled = copy.array and told.array_throttle and not copy.array_throttle
+    copy = replace(
+        copy,
+        script=script,
+        command=None if script else known.command,
+        args=arguments,
+        environment=told.environment,
+        native=(*copy.native, *told.native),
+        array=f"{copy.array}%{told.array_throttle}" if throttled else copy.array,
+    )
     return with_changes(copy, patterns_kept(job, copy)) if keep_output else copy
 
 
@@ -90,15 +98,7 @@ def _from_effective(job: Job) -> JobRequest:
     request = JobRequest(**{name: value for name, value in given.items() if name in usable})
     # The scheduler gives the copy its own numbered files.
     numbered = [name for name in OUTPUTS if named_by_id(job, given.get(name) or "")]
-    return with_changes(request, dict.fromkeys(numbered) | _input_of_each_task(job, request))
-
-
-def _input_of_each_task(job: Job, request: JobRequest) -> dict[str, Any]:
-    """Where a field is taken literally, a pattern can only be a scheduler option."""
-    pattern = job.info.file_patterns.get("stdin") if job.array else None
-    if not pattern or not (option := dialects()[job.cluster.scheduler].stream_options.get("stdin")):
-        return {}
-    return {"stdin": None, "native": (*request.native, option + shlex.quote(pattern))}
+    return with_changes(request, dict.fromkeys(numbered))
 
 
 def _tasks(job: Job) -> str | None:

@@ -19,7 +19,7 @@ from jobs.schedulers.transports.base import DEFAULT_TIMEOUT
 _MISREAD = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 _READERS = {
     *("describe", "inventory", "list_jobs", "read_jobs", "history"),
-    *("outlooks", "usage", "script", "script_inputs", "analyse", "find_submission"),
+    *("outlooks", "usage", "script", "origin", "analyse", "find_submission"),
 }
 
 
@@ -88,6 +88,14 @@ class Analysis:
     rejections: Mapping[str, str] = field(default_factory=dict)  # the reason, by node
 
 
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What a job from outside the portal was submitted with, beyond what the queue lists."""
+
+    request: JobRequest = field(default_factory=JobRequest)
+    doubt: str = ""  # why a copy might not do what the job did
+
+
 class Adapter(ABC):
     """Acts as its transport's account. Any method may raise SchedulerError; `user=None` means everyone."""
 
@@ -98,9 +106,10 @@ class Adapter(ABC):
     client_variables: ClassVar[tuple[str, ...]] = ()
     fixed_variables: ClassVar[Mapping[str, str]] = {}
     task_variable: ClassVar[str]  # holds an array task's number
+    range_variables: ClassVar[tuple[str, ...]] = ()  # tell a task which others its array has
     usual_condition: ClassVar[Condition] = Condition.SUCCESS  # of a dependency
     command_is_script: ClassVar[bool] = False  # an outside job's command is the file that its script came from
-    command_is_line: ClassVar[bool] = False  # it is a line for a shell, arguments and all
+    command_is_line: ClassVar[bool] = False  # it and its arguments are a line for a shell
     tasks_differ: ClassVar[bool] = False  # each task of an outside array can have its own arguments and files
     usage_needs_owner: ClassVar[bool] = False  # only a job's owner is told what it uses
     # Seconds between polls, for a scheduler that polling does not burden.
@@ -155,9 +164,9 @@ class Adapter(ABC):
         """None if the scheduler does not keep it, or no longer."""
         return None
 
-    def script_inputs(self, job: JobInfo) -> JobRequest | None:
-        """Where `command_is_script`: its `environment`, and its `args` cut at each space. None if not known."""
-        return None
+    def origin(self, job: JobInfo, script: str) -> Origin:
+        """`script` is empty if it has none, or that is not known."""
+        return Origin(doubt=f"{self.label} does not give back all that it was submitted with, such as its variables.")
 
     def analyse(self, native_id: str) -> Analysis | None:
         return None
@@ -189,7 +198,7 @@ class Adapter(ABC):
         raise NotSent(f"{self.label} has no dry run.")
 
     @classmethod
-    def offers(cls, method: Literal["analyse", "dry_run", "output_on_node"]) -> bool:
+    def offers(cls, method: Literal["analyse", "dry_run", "origin", "output_on_node"]) -> bool:
         return getattr(cls, method) is not getattr(Adapter, method)
 
     @classmethod

@@ -25,18 +25,24 @@ def directives(request: JobRequest, prefix: str) -> list[str]:
 
 
 def launcher(
-    request: JobRequest, *, header: Sequence[str] = (), setup: Sequence[str] = (), exports: Sequence[str] = ()
+    request: JobRequest,
+    *,
+    header: Sequence[str] = (),
+    setup: Sequence[str] = (),
+    exports: Sequence[str] = (),
+    nested: bool = False,
 ) -> str:
     """A self-contained sh script that runs the request and ends as it does.
 
     `header` is directive lines, `setup` is shell lines to run first, and `exports` lines that may use `quote`.
+    `nested` keeps the user's script out of the top of the temporary directory.
     Text from the request starts no line of the result, so a scheduler that looks for directives all through a
     script finds none there.
     """
-    return "\n".join(["#!/bin/sh", *header, *setup, *_body(request, exports), ""])
+    return "\n".join(["#!/bin/sh", *header, *setup, *_body(request, exports, nested), ""])
 
 
-def _body(request: JobRequest, exports: Sequence[str]) -> Iterator[str]:
+def _body(request: JobRequest, exports: Sequence[str], nested: bool) -> Iterator[str]:
     yield "nl=$(printf '\\nx'); nl=${nl%x}"
     yield from (f"export {name}={quote(value)}" for name, value in request.environment.items())
     yield from exports
@@ -48,7 +54,8 @@ def _body(request: JobRequest, exports: Sequence[str]) -> Iterator[str]:
     end = "END_" + hashlib.sha256(script.encode()).hexdigest()
     # The interpreter is named, not left to the kernel, since temporary directories are often noexec.
     interpreter = shlex.join(script.partition("\n")[0].removeprefix("#!").strip().split(maxsplit=1))
-    yield 'whyqueued_script=$(mktemp "${TMPDIR:-/tmp}/job.XXXXXXXX" 2>/dev/null || mktemp /tmp/job.XXXXXXXX)'
+    make, inside = ("mktemp -d", "/job") if nested else ("mktemp", "")
+    yield f'whyqueued_script=$({make} "${{TMPDIR:-/tmp}}/job.XXXXXXXX" 2>/dev/null || {make} /tmp/job.XXXXXXXX){inside}'
     yield f"LC_ALL=C sed 's/^|//' >\"$whyqueued_script\" <<'{end}' || exit"
     yield from (f"|{line}" for line in script.removesuffix("\n").split("\n"))
     yield end

@@ -11,6 +11,7 @@ from jobs.schedulers.output import end_of_errors
 from jobs.services import dispatch
 from jobs.services.clusters import adapter_for
 from jobs.services.mirror import Observation
+from jobs.services.outside_programs import recall
 
 KEPT_FOR = timedelta(minutes=2)
 
@@ -41,9 +42,7 @@ def fetch(detail: Detail) -> None:
         elif not job.current:
             raise Refused("The scheduler has given this job's id to another.")
         elif detail.kind == Detail.Kind.SCRIPT:
-            detail.text = adapter.script(job.native_id) or detail.text
-            if detail.inputs is None:
-                detail.inputs = adapter.script_inputs(job.info)
+            recall(adapter, job, detail)
         else:
             detail.analysis = adapter.analyse(job.native_id)
     except SchedulerError as error:
@@ -53,6 +52,6 @@ def fetch(detail: Detail) -> None:
         observation = Observation(job.cluster)
         if detail.kind == Detail.Kind.ERRORS and (found := read_log(detail.text)):
             observation.revise(Job.objects.filter(pk=job.pk), lambda row: setattr(row, "log_diagnosis", found))
-        detail.save(update_fields=["ready", "text", "inputs", "analysis", "problem"])
+        detail.save(update_fields=["ready", "text", "origin", "analysis", "problem"])
         observation.changed = True
         observation.finish()

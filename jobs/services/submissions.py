@@ -7,8 +7,9 @@ from django.utils import timezone
 
 from jobs.domain.batching import batches
 from jobs.domain.info import JobInfo
-from jobs.domain.request import JobRequest
+from jobs.domain.request import InvalidRequest, JobRequest
 from jobs.domain.states import Flag, State, Status
+from jobs.domain.tasks import TaskSet
 from jobs.models import Command, CommandItem, Job, Outcome
 from jobs.models.locks import writing_jobs
 from jobs.schedulers.contract import Adapter
@@ -30,6 +31,13 @@ def complete(adapter: Adapter, item: CommandItem) -> JobRequest:
     if item.job and not (request.script or request.command):
         request = with_program(adapter, item.job, request)
         CommandItem.objects.filter(pk=item.pk).update(request=request)
+    if item.job and request.array and (array := (item.job.parent or item.job).array):
+        read = [name for name in adapter.range_variables if name in (request.script or "")]
+        if read and request.array_tasks != TaskSet.parse(array.tasks):
+            raise InvalidRequest(
+                f"Its script reads ${read[0]}, which would differ in an array of only these tasks. "
+                "Write that value out in “Run again with changes”, on the job's page."
+            )
     return request
 
 

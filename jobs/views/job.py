@@ -103,7 +103,8 @@ def _use(job: Job) -> dict[str, Any]:
 
 def _facts(request: HttpRequest, job: Job, script: Detail) -> dict[str, Any]:
     item = submission_of(job) if job.readable else None
-    outside = replace(script.inputs or job.info.effective, script=script.text, command=job.info.effective.command)
+    listed = job.info.effective
+    outside = replace(listed, script=script.text, args=(script.origin and script.origin.request.args) or listed.args)
     context: dict[str, Any] = {
         "timeline": timeline(job),
         "resources": resource_rows(job),
@@ -131,7 +132,7 @@ def _fetched(job: Job, renew: bool) -> dict[str, Any]:
     if not job.readable:
         return _analysis(job, known.get(Detail.Kind.ANALYSIS))
     script = known.get(Detail.Kind.SCRIPT)
-    if (job.parent or job).requested is None and not (script and script.text):
+    if (job.parent or job).requested is None and not (script and script.origin and not script.origin.doubt):
         script = details.ask(job, Detail.Kind.SCRIPT, renew=renew)
     went_wrong = job.phase == Phase.FAILED or (job.phase == Phase.HELD and job.stuck and job.info.restarts)
     errors = details.ask(job, Detail.Kind.ERRORS, renew=renew) if went_wrong and not job.array else None

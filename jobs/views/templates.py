@@ -6,13 +6,14 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from jobs.domain.request import InvalidRequest, JobRequest, with_changes
 from jobs.formats import table as tables
 from jobs.models import Job, JobTemplate
 from jobs.queries.efficiency import suggestion_for_template
-from jobs.queries.requests import as_new_job
+from jobs.queries.requests import as_new_job, doubt_about_copy
 from jobs.queries.resources import request_rows
 from jobs.services import commands, sweeps, templates
 from jobs.services.commands import NotAllowed
@@ -104,6 +105,8 @@ def edit(request: HttpRequest, pk: str) -> HttpResponse:
 @require_POST
 def save_job(request: HttpRequest, pk: str) -> HttpResponse:
     job = find_job(request, pk, to_read=True)
+    if doubt_about_copy(job):  # the form says what to check, and saves templates too
+        return redirect(f"{reverse('submit')}?from={job.pk}")
     try:
         template = templates.create(request.user, job.cluster, as_new_job(job, reusable=True))
     except NotAllowed as error:

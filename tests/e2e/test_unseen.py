@@ -10,7 +10,7 @@ pytestmark = pytest.mark.cluster
 
 FAILS_AT_FIRST = """#!/bin/sh
 #SBATCH --mem=50M -o out_%a.log
-echo "task ${SLURM_ARRAY_TASK_ID:-$1}"; test -e /home/alice/mended
+echo "task ${SLURM_ARRAY_TASK_ID:-$1 $LABEL}"; test -e /home/alice/mended
 """
 
 
@@ -68,11 +68,26 @@ def test_a_slurm_job_from_outside_is_run_again_with_its_arguments_and_each_tasks
         number = slurm.run("alice", "sbatch", "--parsable", *words).stdout.strip()
         return on_slurm.wait(on_slurm.find(number), phase="failed", wanted=lambda job: job["ended_at"])["id"]
 
-    array = failed("-J", "feed.sh", "--array=1-2", "--export=ALL,SEED=7", "-i", "in_%a", "./feed.sh", "--rate", "0.1")
+    array = failed(
+        "-J",
+        "feed.sh",
+        "--array=1-2%1",
+        "--exclude=small1",
+        "-o",
+        "fed-%A-%a",
+        "--export=ALL,SEED=7",
+        "-i",
+        "in_%a",
+        "./feed.sh",
+        "--rate",
+        "0.1",
+    )
     quoted = failed("--array=1", "feed.sh", "a b")
     slurm.run("alice", "touch", "fed")
     copy = on_slurm.wait(on_slurm.command(f"jobs/{array}/rerun-failed")["job"], tasks={"finished": 2})["id"]
     assert outputs(on_slurm, copy) == outputs(on_slurm, array) == ["2: --rate 0.1 7 one\n", "2: --rate 0.1 7 two\n"]
+    sent = on_slurm.job(copy)["requested"]
+    assert (sent["array"], sent["native"]) == ("1-2%1", ["--exclude=small1", "--output=fed-%A-%a", "--input=in_%a"])
 
     [item] = on_slurm.post(f"jobs/{quoted}/rerun-failed").json["items"]
     assert (item["outcome"], "“a b”" in item["message"]) == ("refused", True)
@@ -85,12 +100,14 @@ def test_a_slurm_job_from_outside_is_run_again_with_its_arguments_and_each_tasks
 
 def test_each_task_of_an_htcondor_array_from_outside_is_run_again_with_its_own_arguments(htcondor, on_htcondor):
     htcondor.run("alice", "sh", "-c", "cat >job.sh; chmod +x job.sh", input=FAILS_AT_FIRST)
-    description = "executable = job.sh\narguments = $(sample)\noutput = $(sample).log\nqueue sample in (a b)\n"
+    description = "executable = job.sh\narguments = $(sample)\noutput = $(sample).log\n"
+    description += """environment = "LABEL='of $(sample)'"\nrequirements = Cpus < 999\nqueue sample in (a b)\n"""
     number = htcondor.run("alice", "condor_submit", "-terse", input=description).stdout.partition(".")[0]
     array = on_htcondor.wait(on_htcondor.find(number), tasks={"failed": 2})["id"]
     htcondor.run("alice", "touch", "mended")
     on_htcondor.command(f"jobs/{array}/rerun-failed")
     copies = [job["id"] for job in on_htcondor.get("jobs")["items"] if job["id"] != array]
     printed = [outputs(on_htcondor, on_htcondor.wait(copy, tasks={"finished": 1})["id"]) for copy in copies]
-    assert sorted(printed) == [["task a\n"], ["task b\n"]]
+    assert sorted(printed) == [["task a of a\n"], ["task b of b\n"]]
+    assert on_htcondor.job(copies[0])["requested"]["native"] == ["requirements = Cpus < 999"]
     assert on_htcondor.wait(array, needs_attention=False)

@@ -12,7 +12,7 @@ from jobs.domain.inventory import Inventory, NodeInfo, NodeState, QueueInfo
 from jobs.domain.request import JobRequest, with_changes
 from jobs.domain.states import Flag, Source, State, Status
 from jobs.domain.units import DAY, GIB, HOUR
-from jobs.schedulers.contract import Listing, Reply, Site
+from jobs.schedulers.contract import Listing, Origin, Reply, Site
 from jobs.schedulers.slurm.adapter import SlurmAdapter
 from jobs.schedulers.transports import Login
 from tests.transports import FakeTransport
@@ -58,7 +58,7 @@ class Scheduler(SlurmAdapter):
                 QueueInfo(name="long", max_walltime=7 * DAY),
             ),
         )
-        self.outside_script, self.outside_inputs = "#!/bin/sh\necho from outside\n", JobRequest()
+        self.outside_script, self.outside_origin = "#!/bin/sh\necho from outside\n", Origin()
         self.calls = []
         self.before, self.after = {}, {}  # by method: something to do, or to raise, once
         self.problems = []
@@ -118,8 +118,8 @@ class Scheduler(SlurmAdapter):
     def script(self, native_id):
         return self._call("script", lambda: self.outside_script)
 
-    def script_inputs(self, job):
-        return self.outside_inputs
+    def origin(self, job, script):
+        return self.outside_origin
 
     def other_output_path(self, job, tried, *, errors):
         return None

@@ -6,9 +6,9 @@ from jobs.domain.causes import Cause, Diagnosis
 from jobs.domain.info import TaskGroup
 from jobs.domain.request import JobRequest
 from jobs.domain.units import GIB
-from jobs.explain.arguments import doubt_about
+from jobs.schedulers.contract import Origin
 from jobs.schedulers.slurm.adapter import SlurmAdapter
-from tests.portal.scheduler import FAILED
+from tests.portal.scheduler import FAILED, FINISHED
 
 OUT_OF_MEMORY = Diagnosis(Cause.MEMORY_EXCEEDED)
 
@@ -25,48 +25,41 @@ def rerun(portal, job):
     return portal.get(f"jobs/{command['job']}")["requested"] if item["outcome"] == "done" else item["message"]
 
 
-@pytest.mark.parametrize(
-    ("script", "words", "sure"),
-    [
-        ('run "$@"', ("in.csv",), True),
-        ('run "$@"', ("in.csv", "--rate", "0.1", "-v"), True),
-        ('run "$@"', ("a", "b"), False),
-        ('run "$@"', ("--title=a", "b"), False),
-        ('run "$1"', ("a", "b"), False),
-        ('run "$1" "${2}"', ("a", "b"), True),
-        ("awk '{print $2}' \"$1\"", ("a", "b"), False),
-        ("awk '{print $2}' in.csv", None, True),
-        ('rm -r "out/$1"', None, False),
-        ("while getopts v flag; do :; done", None, False),
-        ("#!/usr/bin/env python\nmain()", None, False),
-        ("", None, False),
-    ],
-)
-def test_words_are_taken_for_the_arguments_only_where_they_can_be_nothing_else(script, words, sure):
-    assert (doubt_about(script, words and JobRequest(args=words), "Slurm") is None) == sure
-
-
-def test_a_script_gets_its_arguments_and_variables_again(portal, scheduler):
-    scheduler.outside_inputs = JobRequest(args=("sample-7",), environment={"SEED": "3"})
+def test_a_script_gets_its_arguments_variables_and_options_again(portal, scheduler):
+    given = {"args": ("sample-7",), "environment": {"SEED": "3"}, "native": ("--signal=USR1",)}
+    scheduler.outside_origin = Origin(JobRequest(**given))
     copy = rerun(portal, failed(portal, "/job.sh"))
-    assert (copy["args"], copy["environment"]) == (["sample-7"], {"SEED": "3"})
+    assert [copy[name] for name in given] == [["sample-7"], {"SEED": "3"}, ["--signal=USR1"]]
 
 
-def test_a_script_whose_arguments_are_not_known_is_not_run_without_them(portal, scheduler):
-    scheduler.outside_script, scheduler.outside_inputs = '#!/bin/sh\nrm -r "out/$1"\n', None
-    assert "does not tell its arguments" in rerun(portal, failed(portal, "/job.sh"))
-    assert scheduler.sent == []
+def test_a_doubt_stops_the_copy_and_the_template_and_is_shown_in_the_form(portal, scheduler):
+    scheduler.outside_origin = Origin(doubt="It may differ.")
+    job = failed(portal, "/job.sh")
+    assert "It may differ." in rerun(portal, job)
+    assert "has not yet told" in portal.client.post(f"/jobs/{job}/save/", follow=True).text
+    portal.client.get(f"/jobs/{job}/")
+    portal.work()
+    assert "It may differ." in portal.client.post(f"/jobs/{job}/save/", follow=True).text
+    assert (scheduler.sent, portal.get("templates")["items"]) == ([], [])
 
 
-def test_a_command_line_goes_to_a_shell_unless_it_may_not_be_whole(portal, scheduler, monkeypatch):
-    monkeypatch.setattr(SlurmAdapter, "command_is_script", False)
+def test_where_a_scheduler_keeps_only_a_command_line_the_form_has_it_and_no_button_runs_it(portal, monkeypatch):
+    monkeypatch.delattr(SlurmAdapter, "origin")
     monkeypatch.setattr(SlurmAdapter, "command_is_line", True)
-    scheduler.outside_script = None
-    assert rerun(portal, failed(portal, "sort 'a b' >out"))["script"] == "#!/bin/sh\nsort 'a b' >out\n"
-    for line in ("#!/bin/sh;#BSUB -n 2;sleep 900", "rm -r " + "x" * 300):
-        job = failed(portal, line)
-        assert "may not be exact" in rerun(portal, job)
-        assert "may cut it short" in portal.client.get("/jobs/new/", {"from": job}).text
+    job = failed(portal, "sort 'a b' >out")
+    assert "does not give back all" in portal.post(f"jobs/{job}/fix", {"name": "raise_memory"}).json()["detail"]
+    form = portal.client.get("/jobs/new/", {"from": job}).context["form"]
+    assert form["script"].value() == "#!/bin/sh\nsort 'a b' >out\n"
+
+
+@pytest.mark.parametrize(("ended", "outcome"), [((FAILED, FAILED), "done"), ((FINISHED, FAILED), "refused")])
+def test_a_script_that_shares_out_work_by_the_arrays_size_is_not_run_again_in_part(portal, scheduler, ended, outcome):
+    scheduler.outside_script = "#!/bin/sh\nshard $SLURM_ARRAY_TASK_ID $SLURM_ARRAY_TASK_COUNT\n"
+    for task, status in enumerate(ended, 1):
+        scheduler.add(status, f"1_{task}", array_id="1", task_id=task, exit_code=int(status is FAILED))
+    portal.sync()
+    [item] = portal.command(f"jobs/{portal.job('1').pk}/rerun-failed")["items"]
+    assert (item["outcome"], "SLURM_ARRAY_TASK_COUNT" in item["message"]) == (outcome, outcome == "refused")
 
 
 def test_one_tasks_arguments_never_stand_for_a_whole_array(portal, monkeypatch):

@@ -54,6 +54,8 @@ class GridEngineAdapter(Adapter):
     label = "Grid Engine"
     usual_condition = Condition.END
     task_variable = "SGE_TASK_ID"
+    range_variables = ("SGE_TASK_FIRST", "SGE_TASK_LAST", "SGE_TASK_STEPSIZE")
+    command_is_line = True
     capabilities = CAPABILITIES
     client_variables = ("SGE_ROOT", "SGE_CELL", "SGE_CLUSTER_NAME", "SGE_*_PORT", "SGE_CERTFILE", "SGE_KEYFILE")
     fixed_variables = {"SGE_SINGLE_LINE": "1"}

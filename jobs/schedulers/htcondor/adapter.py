@@ -10,12 +10,12 @@ from typing import Any
 
 from jobs.domain.actions import Action, Capabilities
 from jobs.domain.causes import Diagnosis, NativeReason
-from jobs.domain.info import Outlook, Usage
+from jobs.domain.info import JobInfo, Outlook, Usage
 from jobs.domain.inventory import Inventory
 from jobs.domain.request import MAX_SCRIPT_SIZE, InvalidRequest, JobRequest
-from jobs.schedulers.contract import Adapter, Analysis, Listing, Reply, Site, Target
+from jobs.schedulers.contract import Adapter, Analysis, Listing, Origin, Reply, Site, Target
 from jobs.schedulers.errors import NotSent, Refused, SchedulerError, UnreadableOutput
-from jobs.schedulers.htcondor import actions, analysis, edits, inventory, reasons, submit
+from jobs.schedulers.htcondor import actions, analysis, edits, inventory, origin, reasons, submit
 from jobs.schedulers.htcondor.ads import Ad, cut, quoted, readable
 from jobs.schedulers.htcondor.constraints import all_of, choosing, is_id, owned_by
 from jobs.schedulers.htcondor.jobs import ATTRIBUTES, EXACT_MEMORY, OPERATOR_SUBCODE, USAGE_ATTRIBUTES, usage_of
@@ -115,10 +115,7 @@ class HTCondorAdapter(Adapter):
 
     def script(self, native_id: str) -> str | None:
         """HTCondor keeps no copy. This is the executable as it is now, if it is a script."""
-        if not is_id(native_id):
-            return None
-        chosen, wanted = choosing([native_id])[0], ("Cmd", "Iwd", "Owner")
-        ads = readable(self._queue(chosen, wanted, "-limit", "1") or self._history(chosen, wanted, None, "-limit", "1"))
+        ads = self._live_or_ended(native_id, ("Cmd", "Iwd", "Owner"))
         # An owner can point Cmd at any file, so it is read with no more than their own rights.
         if not ads or ads[0].text("Owner") != self.transport.login.user or not (command := ads[0].text("Cmd")):
             return None
@@ -127,6 +124,20 @@ class HTCondorAdapter(Adapter):
         except Refused:
             return None
         return content.decode(errors="replace") if content.startswith(b"#!") and b"\0" not in content else None
+
+    def origin(self, job: JobInfo, script: str) -> Origin:
+        if ads := self._live_or_ended(job.native_id, ("Owner", *origin.ATTRIBUTES)):
+            return origin.read(ads[0], job, script)
+        return Origin(doubt="HTCondor no longer has its record, and so its variables.")
+
+    def _live_or_ended(self, native_id: str, wanted: tuple[str, ...]) -> list[Ad]:
+        """One ad at most."""
+        if not is_id(native_id):
+            return []
+        chosen = choosing([native_id])[0]
+        return readable(
+            self._queue(chosen, wanted, "-limit", "1") or self._history(chosen, wanted, None, "-limit", "1")
+        )
 
     def output_on_node(self, native_id: str, *, errors: bool, limit: int) -> bytes:
         if not is_id(native_id):

@@ -93,6 +93,10 @@ def _arguments(ad: Ad) -> tuple[str, ...]:
     """A transform can leave both syntaxes in the ad, and then the new one counts."""
     if (text := ad.text("Arguments")) is None:
         return tuple((ad.text("Args") or "").split())
+    return words_in(text)
+
+
+def words_in(text: str) -> tuple[str, ...]:
     return tuple(
         re.sub(r"'((?:[^']|'')*)'", lambda quoted: quoted[1].replace("''", "'"), word) for word in _WORD.findall(text)
     )

@@ -89,7 +89,8 @@ def job_script(request: JobRequest, login: Login) -> str:
     setup = [] if request.container else list(_log_in(login))
     if request.array:
         setup.append('export HTCONDOR_TASK_ID="$1"')
-    return launcher(request, setup=setup)
+    # New files at the top of the job's scratch directory, which is its TMPDIR, are sent back as output.
+    return launcher(request, setup=setup, nested=True)
 
 
 def _log_in(login: Login) -> Iterator[str]:

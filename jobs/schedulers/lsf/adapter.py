@@ -42,6 +42,7 @@ class LsfAdapter(Adapter):
     label = "LSF"
     command_is_line = True
     task_variable = "LSB_JOBINDEX"
+    range_variables = ("LSB_JOBINDEX_END", "LSB_JOBINDEX_STEP")
     capabilities = Capabilities(
         request_fields=frozenset(REQUEST_FIELDS) - _LACKING,
         changeable_fields=frozenset(_CHANGEABLE),

@@ -14,7 +14,7 @@ from jobs.domain.causes import Diagnosis, NativeReason
 from jobs.domain.info import JobInfo, Outlook, Usage
 from jobs.domain.inventory import Inventory
 from jobs.domain.request import InvalidRequest, JobRequest
-from jobs.schedulers.contract import Adapter, Listing, Reply, Site, Target
+from jobs.schedulers.contract import Adapter, Listing, Origin, Reply, Site, Target
 from jobs.schedulers.errors import NotSent, Refused, SchedulerError, TimedOut, UnreadableOutput
 from jobs.schedulers.slurm import (
     actions,
@@ -24,11 +24,11 @@ from jobs.schedulers.slurm import (
     inventory,
     limits,
     memory_kills,
+    origin,
     paths,
     queue,
     reasons,
     submit,
-    submit_line,
     values,
 )
 from jobs.schedulers.transports import Result, Transport
@@ -61,6 +61,7 @@ class SlurmAdapter(Adapter):
     usage_per_run = True  # sstat asks the running steps, which know of no earlier run
     command_is_script = True
     task_variable = "SLURM_ARRAY_TASK_ID"
+    range_variables = tuple(f"SLURM_ARRAY_TASK_{name}" for name in ("COUNT", "MIN", "MAX", "STEP"))
     capabilities = Capabilities(
         request_fields=submit.REQUEST_FIELDS,
         changeable_fields=submit.CHANGEABLE_FIELDS,
@@ -276,12 +277,12 @@ class SlurmAdapter(Adapter):
             text = self.query(["sacct", "--batch-script", f"--jobs={native_id}"]).text
         return text[text.index("#!") :] if "#!" in text else None
 
-    def script_inputs(self, job: JobInfo) -> JobRequest | None:
+    def origin(self, job: JobInfo, script: str) -> Origin:
         mark = framing.new_mark()
-        result = self.run(submit_line.argv(job.native_id, mark)) if _valid([job.native_id]) else None
+        result = self.run(origin.argv(job.native_id, mark)) if _valid([job.native_id]) else None
         # There may be no accounting.
-        rows = framing.parsable_rows(result, mark, len(submit_line.FIELDS)) if result and not result.returncode else ()
-        return submit_line.inputs(next((row[-1].decode(errors="replace") for row in rows), ""), job.effective)
+        rows = framing.parsable_rows(result, mark, len(origin.FIELDS)) if result and not result.returncode else ()
+        return origin.read(next((row[-1].decode(errors="replace") for row in rows), ""), job, script)
 
     @classmethod
     def diagnose(cls, reason: NativeReason) -> Diagnosis:

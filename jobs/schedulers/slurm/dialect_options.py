@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 # Each long name, with its letter after a slash.
 _WITH_VALUE = """
@@ -33,7 +33,15 @@ _PIECE = r"""\\.?|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'"""
 
 def read_options(text: str) -> Iterator[tuple[str, str]]:
     """Long names, each with its value or "". Raises ValueError."""
-    words = _words(text)[::-1]
+    return named_options(_words(text))
+
+
+def is_known(name: str) -> bool:
+    return name in _TAKES_VALUE
+
+
+def named_options(given_words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    words = list(reversed(given_words))
     while words:
         word = words.pop()
         if not re.match(r"--?[A-Za-z]", word):

@@ -150,12 +150,28 @@ def _first_directives(request: JobRequest) -> Iterator[str]:
     return takewhile(lambda line: "hetjob" not in line, script.directives(request, "#SBATCH"))
 
 
-def node_range(request: JobRequest) -> tuple[int, int]:
-    """The fewest and the most nodes that the job can use. It may be the script or a native option that says."""
+def own_options(request: JobRequest) -> dict[str, str]:
+    """Those of the script and the native ones, by their long names."""
     own: dict[str, str] = {}
     for text in (*(line.removeprefix("#SBATCH") for line in _first_directives(request)), *request.native):
         with suppress(ValueError):
             own.update(read_options(text))
+    return own
+
+
+def options_replaced_by(request: JobRequest) -> set[str]:
+    given = request.given()
+    replaced = {option for name, (option, _, _) in _FIELDS.items() if name in given}
+    if given.keys() & _MEMORY:
+        replaced |= {"mem", "mem-per-cpu", "mem-per-gpu"}
+    if request.gpus:
+        replaced |= {"gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket"}
+    return replaced | ({"exclusive"} if request.exclusive else set())
+
+
+def node_range(request: JobRequest) -> tuple[int, int]:
+    """The fewest and the most nodes that the job can use. It may be the script or a native option that says."""
+    own = own_options(request)
     if nodes := re.match(r"(\d{1,9})(?:-(\d{1,9})$)?", str(request.nodes or own.get("nodes", ""))):
         return int(nodes[1]), int(nodes[2] or nodes[1])
     tasks = re.match(r"[1-9]\d{0,8}", str(request.tasks or own.get("ntasks", "")))

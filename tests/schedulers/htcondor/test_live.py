@@ -82,6 +82,13 @@ def test_a_missing_input_is_corrected_and_the_output_comes_back(jobs):
     assert jobs.read("result") == "data\n"
 
 
+def test_only_the_jobs_own_files_come_back(jobs, pool):
+    jobs.write("given", "data\n")
+    jobs.ends(jobs.submit(script="cp given made", transfer_input=("given",)))
+    assert jobs.read("made") == "data\n"
+    assert pool.run("alice", "find", jobs.path(""), "-name", "job*").stdout == ""
+
+
 def test_evictions_are_counted_until_the_queue_holds_the_job(jobs, pool):
     once = "requirements = (MY.NumJobStarts ?: 0) < 1 || MY.Again =?= true"
     job_id = jobs.submit(native=('MY.Demo = "preempt"', once))

@@ -5,4 +5,4 @@ import jobs.models.fields
 
 class Migration(migrations.Migration):
     dependencies = [("jobs", "0005_ends_seen_late")]
-    operations = [migrations.AddField("detail", "inputs", jobs.models.fields.DomainField(null=True))]
+    operations = [migrations.AddField("detail", "origin", jobs.models.fields.DomainField(null=True))]
