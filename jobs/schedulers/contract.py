@@ -93,7 +93,8 @@ class Origin:
     """What a job from outside the portal was submitted with, beyond what the queue lists."""
 
     request: JobRequest = field(default_factory=JobRequest)
-    doubt: str = ""  # why a copy might not do what the job did
+    doubt: str = ""  # why a copy might not do what the job did; staff read it, so it quotes nothing private
+    command_line: str = ""  # that submitted it
 
 
 class Adapter(ABC):

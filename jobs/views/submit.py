@@ -12,7 +12,7 @@ from jobs.explain.preview import preview as analyse_request
 from jobs.formats.documents import Reading
 from jobs.models import Cluster, Command, Job, Outcome
 from jobs.queries.clusters import view_of
-from jobs.queries.requests import as_new_job, doubt_about_copy, submission_of
+from jobs.queries.requests import as_new_job, doubt_about_copy, fetched_script, submission_of
 from jobs.schedulers.errors import SchedulerError
 from jobs.schedulers.registry import adapter_class
 from jobs.services import commands, documents, templates
@@ -133,7 +133,8 @@ def _prefilled(request: HttpRequest) -> HttpResponse:
     if pk := number(request.GET.get("from")):
         job = find_job(request, pk, to_read=True)
         form = SubmitForm(job.cluster, None, as_new_job(job))
-        return _page(request, job.cluster, form, lost=_rows_left_out(job), doubt=doubt_about_copy(job))
+        doubt, origin = doubt_about_copy(job), fetched_script(job).origin
+        return _page(request, job.cluster, form, lost=_rows_left_out(job), doubt=doubt, origin=origin)
     cluster = chosen_cluster(request)
     if pk := number(request.GET.get("template")):
         template = find_template(request, pk)

@@ -90,11 +90,11 @@ def test_a_slurm_job_from_outside_is_run_again_with_its_arguments_and_each_tasks
     assert (sent["array"], sent["native"]) == ("1-2%1", ["--exclude=small1", "--output=fed-%A-%a", "--input=in_%a"])
 
     [item] = on_slurm.post(f"jobs/{quoted}/rerun-failed").json["items"]
-    assert (item["outcome"], "“a b”" in item["message"]) == ("refused", True)
+    assert (item["outcome"], "without their quotes" in item["message"]) == ("refused", True)
     open_job(page, on_slurm, quoted)
     expect(page.locator("#arguments")).to_have_text("a b")
     page.get_by_role("link", name="Run again with changes").click()
-    expect(page.locator("#doubt")).to_contain_text("without their quotes")
+    expect(page.locator("#doubt")).to_contain_text("--array=1 feed.sh a b")
     expect(page.get_by_label("Arguments")).to_have_value("a b")
 
 

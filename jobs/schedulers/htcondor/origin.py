@@ -13,7 +13,7 @@ ATTRIBUTES = ("Environment", "Env", "ProjectName", "ShouldTransferFiles", "Trans
 
 _COMMANDS = {"Requirements": "requirements", "ConcurrencyLimits": "concurrency_limits", "RequireGPUs": "require_gpus"}
 _VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
-_OWN_PATH = re.compile(r"dirname\b.*\$\{?0|\$\{0%|BASH_SOURCE|__file__")
+_OWN_PATH = re.compile(r"dirname\b.{0,100}\$\{?0|\$\{0%|BASH_SOURCE|__file__")
 
 
 def read(ad: Ad, job: JobInfo, script: str) -> Origin:
@@ -34,8 +34,8 @@ def read(ad: Ad, job: JobInfo, script: str) -> Origin:
 def _doubts(ad: Ad, job: JobInfo, script: str, transfers: bool) -> Iterator[str]:
     if universe := job.other_constraints.get("Universe"):
         yield f"It ran in the {universe} universe."
-    if remaps := ad.text("TransferOutputRemaps"):
-        yield f"Its output files were given other names as they came back: {remaps[:300]}."
+    if ad.text("TransferOutputRemaps"):
+        yield "Its output files were given other names as they came back, by transfer_output_remaps."
     if transfers and not script:
         yield "Its program was sent to the machine that ran it, and a copy would look for it there."
     if not transfers and _OWN_PATH.search(script):

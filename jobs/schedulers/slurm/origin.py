@@ -13,6 +13,7 @@ from jobs.schedulers.slurm.dialect_options import is_known, named_options, nativ
 
 FIELDS = ("JobIDRaw", "SubmitLine")
 
+_MOST_PLACES = 10
 _WRAPPED = "# This script was created by sbatch --wrap.\n\n"
 # They are about that one call, or the copy has them in another way.
 _NOT_CARRIED = {
@@ -32,9 +33,9 @@ def argv(native_id: str, mark: str) -> list[str]:
 def read(line: str, job: JobInfo, script: str) -> Origin:
     if not line:
         return Origin(doubt="Slurm has no record of the options and arguments that it was submitted with.")
-    before, arguments = _split(_without_known_spaces(line, job, script).split(" ")[1:], job.effective)
+    before, arguments = _split(_words(line, job, script), job.effective)
     if not _are_options(before) or _file_name(job.effective) in map(posixpath.basename, arguments):
-        return Origin(JobRequest(args=arguments), f"Slurm kept its command without the quotes: “{line[:300]}”.")
+        return Origin(JobRequest(args=arguments), "Slurm kept its sbatch command without the quotes.", line)
     options = dict(named_options(before))
     directed = submit.own_options(JobRequest(script=script))
     request = JobRequest(
@@ -43,15 +44,16 @@ def read(line: str, job: JobInfo, script: str) -> Origin:
         array=(directed | options).get("array"),
         native=tuple(_carried(options, job)),
     )
-    return Origin(request, " ".join(_doubts(job, script, arguments, options, directed)))
+    return Origin(request, " ".join(_doubts(job, script, arguments, options, directed)), line)
 
 
-def _without_known_spaces(line: str, job: JobInfo, script: str) -> str:
+def _words(line: str, job: JobInfo, script: str) -> list[str]:
+    """Those after sbatch. The name and a wrapped command are known, and so stay whole."""
     wrapped, name = script.partition(_WRAPPED)[2].removesuffix("\n"), job.effective.name or ""
-    for option, text in (("--wrap", wrapped), ("--job-name|-J", name)):
-        if text and text != posixpath.basename(job.effective.command or ""):
-            line = re.sub(rf" ({option})([= ]?){re.escape(text)}(?= |$)", r" \1\2text", line, count=1)
-    return line
+    for text, options in ((wrapped, ("--wrap ", "--wrap=")), (name, ("--job-name ", "--job-name=", "-J ", "-J"))):
+        for option in options:
+            line = line.replace(f" {option}{text}", f" {option}{text.replace(' ', '\0')}", 1)
+    return [word.replace("\0", " ") for word in line.split(" ")[1:]]
 
 
 def _file_name(job: JobRequest) -> str:
@@ -62,7 +64,9 @@ def _file_name(job: JobRequest) -> str:
 def _split(words: list[str], job: JobRequest) -> tuple[list[str], tuple[str, ...]]:
     """At the script's file, if there is one."""
     named = [place for place, word in enumerate(words) if posixpath.basename(word) == _file_name(job)]
-    place = next((place for place in named if _are_options(words[:place])), named[-1] if named else len(words))
+    place = next(
+        (place for place in named[:_MOST_PLACES] if _are_options(words[:place])), named[-1] if named else len(words)
+    )
     return words[:place], tuple(words[place + 1 :])
 
 
@@ -93,12 +97,12 @@ def _doubts(
     if job.effective.rerunnable is None:  # which the queue always tells
         yield "The portal never saw it in the queue, so it does not know its files and all that it asked for."
     if _some_may_be_one(arguments, script):
-        yield f"Slurm kept its arguments without their quotes, so some may be one: “{' '.join(arguments)[:300]}”."
-    if odd := [f"--{name}" for name in options if not is_known(name) or name == "export-file"]:
-        yield f"It was submitted with {', '.join(odd)}, which the portal cannot repeat for certain."
+        yield "Slurm kept its arguments without their quotes, so some of them may be one."
+    if "export-file" in options or not all(map(is_known, options)):
+        yield "It was submitted with an option that the portal cannot repeat for certain."
     exported = _EXPORTED.findall(options.get("export", directed.get("export", "")))
-    if taken := [item for item in exported if "=" not in item and item.upper() not in ("ALL", "NONE", "NIL")]:
-        yield f"It took {', '.join(taken)} from the terminal that it was submitted in."
+    if any("=" not in item and item.upper() not in ("ALL", "NONE", "NIL") for item in exported):
+        yield "Its --export took a variable from the terminal that it was submitted in."
     if "export" in options and "=" in directed.get("export", ""):
         yield "The --export in its script was overridden by that of its command, and would now take effect."
     if "SLURM_SUBMIT_DIR" in script and "chdir" in {*options, *directed}:

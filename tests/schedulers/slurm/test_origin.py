@@ -41,7 +41,7 @@ def test_arguments_are_the_words_after_the_script(line, script, expected):
     ],
 )
 def test_a_script_with_no_file_has_options_but_no_arguments(line, script):
-    assert read(line, script, command=None) == origin.Origin(JobRequest(native=("--nice=5",)))
+    assert read(line, script, command=None) == origin.Origin(JobRequest(native=("--nice=5",)), "", line)
 
 
 @pytest.mark.parametrize(
@@ -53,16 +53,18 @@ def test_a_script_with_no_file_has_options_but_no_arguments(line, script):
         ("sbatch job.sh train.py --fast", "python $1", "may be one"),
         ("sbatch job.sh data my label", 'run "$1" "$2" "${3:-x}"', "may be one"),
         ("sbatch job.sh a b", "awk '{print $2}' \"$1\"", "may be one"),
-        ("sbatch --comment run job.sh job.sh", PASSES_ON, "without the quotes"),
-        ("sbatch --export=ALL,A=--lr 0.1 --epochs 5,B=2 job.sh", PASSES_ON, "without the quotes"),
-        ("sbatch --export=A=x --fast job.sh", PASSES_ON, "--fast"),
-        ("sbatch --export=A,B=2 job.sh", PASSES_ON, "took A from the terminal"),
+        ("sbatch --comment run job.sh job.sh", PASSES_ON, "sbatch command without"),
+        ("sbatch --export=ALL,A=--lr 0.1 --epochs 5,B=2 job.sh", PASSES_ON, "sbatch command without"),
+        ("sbatch --export=A=x --fast job.sh", PASSES_ON, "cannot repeat"),
+        ("sbatch --export=A,B=2 job.sh", PASSES_ON, "from the terminal"),
         ("sbatch --export=B=2 job.sh", "#SBATCH --export=A=1", "was overridden"),
         ("sbatch -D logs job.sh", "cd $SLURM_SUBMIT_DIR", "SLURM_SUBMIT_DIR"),
     ],
 )
 def test_what_a_copy_might_get_wrong_is_named(line, script, doubt):
-    assert doubt in read(line, script).doubt
+    found = read(line, script)
+    assert doubt in found.doubt
+    assert [word for word in line.split()[1:] if len(word) > 3 and word in found.doubt] == []
 
 
 def test_a_job_known_only_from_the_history_is_in_doubt():
@@ -78,9 +80,8 @@ def test_a_job_known_only_from_the_history_is_in_doubt():
     ],
 )
 def test_exported_variables_are_those_that_the_job_gets(options, expected):
-    assert read(f"sbatch {options} job.sh --export=V8=1") == origin.Origin(
-        JobRequest(args=("--export=V8=1",), environment=expected)
-    )
+    found = read(f"sbatch {options} job.sh --export=V8=1")
+    assert (found.request, found.doubt) == (JobRequest(args=("--export=V8=1",), environment=expected), "")
 
 
 def test_options_are_carried_unless_a_field_stands_for_them():
