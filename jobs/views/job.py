@@ -132,7 +132,8 @@ def _fetched(job: Job, renew: bool) -> dict[str, Any]:
     if not job.readable:
         return _analysis(job, known.get(Detail.Kind.ANALYSIS))
     script = known.get(Detail.Kind.SCRIPT)
-    if (job.parent or job).requested is None and not (script and script.origin and not script.origin.doubt):
+    told_all = script and script.text and script.origin and not script.origin.doubt
+    if (job.parent or job).requested is None and not told_all:
         script = details.ask(job, Detail.Kind.SCRIPT, renew=renew)
     went_wrong = job.phase == Phase.FAILED or (job.phase == Phase.HELD and job.stuck and job.info.restarts)
     errors = details.ask(job, Detail.Kind.ERRORS, renew=renew) if went_wrong and not job.array else None

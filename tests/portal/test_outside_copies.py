@@ -43,6 +43,16 @@ def test_a_doubt_stops_the_copy_and_the_template_and_is_shown_in_the_form(portal
     assert (scheduler.sent, portal.get("templates")["items"]) == ([], [])
 
 
+def test_a_script_that_did_not_come_is_asked_for_again(portal, scheduler, later):
+    job = failed(portal, None)
+    for script in (None, "#!/bin/sh\necho at last\n"):
+        scheduler.outside_script = script
+        portal.client.get(f"/jobs/{job}/")
+        portal.work()
+        later(minutes=3)
+    assert "echo at last" in portal.client.get(f"/jobs/{job}/").text
+
+
 def test_where_a_scheduler_keeps_only_a_command_line_the_form_has_it_and_no_button_runs_it(portal, monkeypatch):
     monkeypatch.delattr(SlurmAdapter, "origin")
     monkeypatch.setattr(SlurmAdapter, "command_is_line", True)

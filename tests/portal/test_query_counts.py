@@ -55,7 +55,7 @@ def test_pages_make_as_many_queries_for_many_jobs_as_for_few(site, scheduler, pl
     assert {page: count for page, count in few.items() if count > MOST_QUERIES} == {}
     grown = [
         (who, route)
-        for who, route in pages_after(range(1, 5))
+        for who, route in pages_after(range(1, 12))
         if all(queries(route) > few[who, route] for _ in range(2))
     ]
     assert grown == []
